@@ -1,0 +1,25 @@
+"""Legible: summaries at a requested reading level, and inference that explains itself."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "score_text": "legible.text",
+    "summarize": "legible.summaries.api",
+    "read_articles": "legible.data.articles",
+    "read_nli": "legible.data.nli",
+    "read_ratings": "legible.data.ratings",
+    "rank_systems": "legible.ratings.ranking",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that scoring a text does not wait for torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'legible' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Loading, training and running models; the judges."""

@@ -1,0 +1,1 @@
+"""Inference through generated explanations."""

@@ -1,0 +1,1 @@
+"""Collecting and analysing best-worst judgements."""

@@ -1,0 +1,1 @@
+"""Profiles, stored stages, tables, figures and the command line."""

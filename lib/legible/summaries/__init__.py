@@ -1,0 +1,1 @@
+"""Summaries at a requested reading level."""
