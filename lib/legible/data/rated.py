@@ -1,0 +1,100 @@
+"""Readers for the data sets that people rated or labelled, against which the study checks its measures."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from legible.data.rows import drop
+from legible.data.tables import read_table
+
+SUMMEVAL_CRITERIA = ["consistency", "coherence", "fluency", "relevance"]
+TIDE_KINDS = ("fragment", "figurative", "literal")
+TIDE_RENDERINGS = {"f": "figurative", "l": "literal", "a": "equivalent", "x": "nonsense"}
+
+
+def read_clear(files: list[Path]) -> pd.DataFrame:
+    """CLEAR: `id text easiness flesch`. Easiness is from teachers' comparisons, `flesch` the authors' own."""
+    names = {"ID": "id", "Excerpt": "text", "BT_easiness": "easiness", "Flesch-Reading-Ease": "flesch"}
+    frame = read_table(files[0], header_names=names)[list(names)].rename(columns=names)
+    return frame.astype({"easiness": float, "flesch": float}).reset_index(drop=True)
+
+
+def read_summeval(files: list[Path]) -> pd.DataFrame:
+    """SummEval, a row a summary: `id group system article summary references`, and the experts' mean ratings.
+
+    `system` is the summary's position in its article's list. The texts are tokenized.
+    """
+    names = {
+        "id": "group",
+        "text": "article",
+        "machine_summaries": "summary",
+        "human_summaries": "references",
+    }
+    frame = pd.read_parquet(files[0]).rename(columns=names)
+    frame["references"] = frame["references"].map(list)
+    frame = frame.explode(["summary", *SUMMEVAL_CRITERIA], ignore_index=True)
+    frame["system"] = frame.groupby("group").cumcount()
+    frame["id"] = frame["group"] + "-" + frame["system"].astype(str)
+    frame = frame.astype(dict.fromkeys(SUMMEVAL_CRITERIA, float))
+    return frame[["id", "group", "system", "article", "summary", "references", *SUMMEVAL_CRITERIA]]
+
+
+def read_qags(files: list[Path]) -> pd.DataFrame:
+    """QAGS: `id group article summary supported`, the share of sentences that most raters found supported."""
+    rows = []
+    for line in pd.read_json(files[0], lines=True, dtype=False).itertuples():
+        sentences = line.summary_sentences
+        votes = [np.mean([vote["response"] == "yes" for vote in one["responses"]]) for one in sentences]
+        summary = "\n".join(one["sentence"].strip() for one in sentences)
+        rows.append((f"qags-{line.Index:03}", line.article, summary, np.mean(np.array(votes) > 0.5)))
+    frame = pd.DataFrame(rows, columns=["id", "article", "summary", "supported"])
+    frame.insert(1, "group", frame.groupby("article")["id"].transform("first"))
+    return frame
+
+
+def read_kornli(files: list[Path]) -> pd.DataFrame:
+    """KorNLI: `id premise hypothesis label split`, with three labels and the splits validation and test."""
+    parts = []
+    for file in files:
+        split = "validation" if ".dev." in file.name else "test"
+        part = pd.read_csv(
+            file, sep="\t", quoting=csv.QUOTE_NONE, dtype=str, na_filter=False
+        )  # quotes are text
+        parts.append(part.assign(id=[f"{split}-{n:04}" for n in range(len(part))], split=split))
+    names = {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}
+    frame = pd.concat(parts, ignore_index=True).rename(columns=names)
+    return frame[["id", "premise", "hypothesis", "label", "split"]]
+
+
+def read_tide(files: list[Path]) -> pd.DataFrame:
+    """TIDE: `id idiom meaning system kind english korean rendering`.
+
+    `kind` is how the English uses the idiom: as a fragment, or in a figurative or a literal sentence.
+    `rendering` is how it came out in Korean: figurative, literal, equivalent (a Korean idiom) or nonsense.
+    """
+    table = read_table(files[0], header_names=["idiom", "translation"]).reset_index(drop=True)
+    first_of_three = table.groupby(table.index // 3).transform("first")
+    frame = pd.DataFrame(
+        {
+            "id": [f"tide-{n:03}" for n in table.index],
+            "idiom": first_of_three["idiom"],
+            "meaning": first_of_three["meaning"],
+            "system": table["source_model"],
+            "kind": [TIDE_KINDS[n % 3] for n in table.index],
+            "english": table["source_sentence"].str.replace(r"\[\[|\]\]", "", regex=True),
+            "korean": table["translation"],
+            "rendering": table["afl"].map(TIDE_RENDERINGS),
+        }
+    )
+    return drop(frame, frame["korean"] == "", "no translation", files[0]).reset_index(drop=True)
+
+
+def read_mqm(files: list[Path]) -> pd.DataFrame:
+    """English-Korean MQM: `id english korean penalty accuracy fluency style reference corpus`. 0 is best."""
+    names = {"en_source": "english", "ko_target": "korean", "total": "penalty", "ko_reference": "reference"}
+    frame = read_table(files[0], header_names=names).rename(columns=names).reset_index(drop=True)
+    frame["id"] = [f"mqm-{n:04}" for n in frame.index]
+    penalties = dict.fromkeys(["penalty", "accuracy", "fluency", "style"], float)
+    return frame[["id", "english", "korean", *penalties, "reference", "corpus"]].astype(penalties)

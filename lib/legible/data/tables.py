@@ -1,0 +1,241 @@
+"""The one reader for users' tables: CSV, TSV, JSON Lines, Parquet and xlsx, with every cell as text."""
+
+import csv
+import json
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+MAX_BYTES = 2_000_000_000
+MAX_ROWS = 2_000_000
+MAX_CELL = 1_000_000  # characters
+HEADER_ROWS = 50  # how far down the header may be
+CHUNK = 2_000  # rows held as Python strings at a time; the rest are in Arrow, at half the memory
+
+Records = Iterator[tuple[int, dict[str, Any]]]
+
+
+class DataError(ValueError):
+    """A file that can't be used. The message names the file, the row and the mend."""
+
+
+def read_table(
+    path: str | Path, *, encoding: str = "utf-8", header_names: Iterable[str] = ()
+) -> pd.DataFrame:
+    """Read a table of trimmed NFC text, indexed by the row numbers that a spreadsheet shows.
+
+    The header is the row that holds the most of `header_names`; it also decides the delimiter and the
+    sheet. Empty rows are skipped.
+    """
+    path, names = Path(path), {plain(name) for name in header_names}
+    if not path.is_file():
+        raise DataError(f"{path}: there is no such file. Check the path.")
+    if path.suffix.lower() not in READERS:
+        raise DataError(f"{path}: unknown format. Save the table as one of {', '.join(READERS)}.")
+    if path.stat().st_size > MAX_BYTES:
+        raise DataError(f"{path}: the file is over the limit of {MAX_BYTES:,} bytes. Use a part of it.")
+    try:
+        rows = _texts(path, READERS[path.suffix.lower()](path, encoding, names))
+        chunks = [
+            pd.DataFrame(list(chunk.values()), index=list(chunk), dtype="str")
+            for chunk in iter(lambda: dict(islice(rows, CHUNK)), {})
+        ]
+    except UnicodeError as error:
+        raise DataError(
+            f"{path}: this is not {encoding} text ({error}). Save it as UTF-8, or use the `encoding` "
+            'setting: "cp949" for Korean Excel, "cp1252" for Western Excel, "utf-16" for "Unicode Text".'
+        ) from None
+    except (OSError, LookupError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise DataError(f"{path}: can't be read ({error}). Check the file and `encoding`.") from None
+    if not chunks:
+        raise DataError(f"{path}: there are no rows of data. Put them below a row of column names.")
+    return pd.concat(chunks).fillna("").rename_axis("row")
+
+
+def find_columns(
+    table: pd.DataFrame,
+    path: str | Path,
+    usual: Mapping[str, Sequence[str]],
+    required: Iterable[str] = (),
+    columns: Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """The columns of `table` that we know, under our names.
+
+    `usual` lists, for each of our names, what files call it, best first. `columns` is the user's own
+    mapping from our name to the file's, and wins.
+    """
+    columns = columns or {}
+    if unknown := [name for name in columns if name not in usual]:
+        raise DataError(f"{path}: `columns` has the key {unknown[0]!r}. Use some of: {', '.join(usual)}.")
+    taken, found = {plain(name) for name in columns.values()}, {}
+    for ours, others in usual.items():
+        wanted = [columns[ours]] if ours in columns else [n for n in (ours, *others) if plain(n) not in taken]
+        matches = [column for name in wanted for column in table.columns if plain(column) == plain(name)]
+        if matches:
+            same = [column for column in dict.fromkeys(matches) if plain(column) == plain(matches[0])]
+            found[ours] = table[same[0]]
+            for column in same[1:]:  # JSON lines may spell one key in several ways
+                found[ours] = found[ours].where(found[ours] != "", table[column])
+        elif ours in columns or ours in required:
+            raise DataError(
+                f"{path}: there is no column named {' or '.join(dict.fromkeys(wanted or [ours]))}; the header "
+                f"has {[column[:30] for column in table.columns[:20]]}. Rename one, or name it in the "
+                f"`columns` setting, as in {{{ours!r}: 'my column'}}."
+            )
+    return pd.DataFrame(found, index=table.index)
+
+
+def read_columns(
+    path: str | Path,
+    usual: Mapping[str, Sequence[str]],
+    required: Iterable[str] = (),
+    columns: Mapping[str, str] | None = None,
+    encoding: str = "utf-8",
+) -> pd.DataFrame:
+    """`read_table`, then `find_columns`."""
+    names = chain(usual, *usual.values(), (columns or {}).values())
+    return find_columns(
+        read_table(path, encoding=encoding, header_names=names), path, usual, required, columns
+    )
+
+
+def plain(name: str) -> str:
+    """A column's name without its case, spaces and punctuation: `Gold Label` matches `gold_label`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name)).casefold()
+
+
+def _text(value: Any) -> str:
+    if value is None or value != value:  # NaN
+        return ""
+    if isinstance(value, list) and all(isinstance(part, str) for part in value):
+        value = "\n".join(value)  # a text stored as its sentences
+    text = str(value)
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text.strip().lstrip("\ufeff"))
+
+
+def _texts(path: Path, records: Records) -> Iterator[tuple[int, dict[str, str]]]:
+    for count, (row, record) in enumerate(records):
+        cells = {name.strip(): _text(value) for name, value in record.items()}
+        if count >= MAX_ROWS:
+            raise DataError(f"{path}: the file is over the limit of {MAX_ROWS:,} rows. Use a part of it.")
+        if max(map(len, cells.values()), default=0) > MAX_CELL:
+            raise DataError(
+                f"{path}, row {row}: a text is over the limit of {MAX_CELL:,} characters. Cut it."
+            )
+        if any(cells.values()):
+            yield row, cells
+
+
+def _find_header(rows: Iterable[Sequence[Any]], names: set[str]) -> tuple[int, int, int]:
+    """The best header among the first rows, as (known names, filled cells, minus its position)."""
+    top = [[text for cell in row if (text := _text(cell))] for row in islice(rows, HEADER_ROWS)]
+    known = [len(names & {plain(cell[:200]) for cell in row}) for row in top]
+    if not any(known):  # nothing to go by: the first row that looks like more than a title
+        known = [0] * len(top)
+        at = next((i for i, row in enumerate(top) if len(row) > 1), 0)
+    else:
+        at = known.index(max(known))
+    return (known[at], len(top[at]), -at) if top else (0, 0, 0)
+
+
+def _below_header(path: Path, rows: Iterable[Sequence[Any]], at: int, names: set[str]) -> Records:
+    numbered = islice(enumerate(rows, 1), at, None)
+    header = [_text(cell) for cell in next(numbered, (0, []))[1]]
+    keys = [plain(name) for name in header]
+    if twice := [name for name in header if plain(name) in names and keys.count(plain(name)) > 1]:
+        raise DataError(f"{path}, row {at + 1}: two columns are named {twice[0]!r}. Rename one.")
+    for row, cells in numbered:
+        if any(map(_text, cells[len(header) :])):
+            raise DataError(
+                f"{path}, row {row}: it has {len(cells)} cells, but the header in row {at + 1} has "
+                f"{len(header)}. Put double quotes around a text that holds the delimiter."
+            )
+        if [str(cell).strip("\ufeff ") for cell in cells] != header:  # joined files repeat the header
+            yield (
+                row,
+                {
+                    name: cell
+                    for name, cell in zip(header, chain(cells, [""] * len(header)), strict=False)
+                    if name
+                },
+            )
+
+
+def _delimited(path: Path, encoding: str, names: set[str]) -> Records:
+    # Not pandas' parser: a stray quote makes it join rows or lose the quotation marks, in silence.
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CELL))
+
+    def rows(delimiter: str, **dialect: Any) -> Iterator[list[str]]:
+        with path.open(encoding=encoding, newline="") as file:
+            lines, row = chain([file.readline().lstrip("\ufeff")], file), 0
+            try:
+                for cells in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect):
+                    row += 1
+                    yield cells
+            except csv.Error as error:
+                raise DataError(
+                    f"{path}, row {row + 1}: a quotation mark is left open, or a text is over {MAX_CELL:,} "
+                    f'characters ({error}). Put the text in double quotes, and write " inside it as "".'
+                ) from None
+
+    delimiters = "\t,;|" if path.suffix.lower() != ".csv" else ",;\t|"
+    headers = {delimiter: _find_header(rows(delimiter), names) for delimiter in delimiters}
+    delimiter = max(headers, key=lambda delimiter: headers[delimiter][:2])
+    yield from _below_header(path, rows(delimiter, strict=True), -headers[delimiter][2], names)
+
+
+def _excel(path: Path, encoding: str, names: set[str]) -> Records:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we don't read
+        book = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+        )
+    sheets = {
+        name: sheet.replace("_x000D_", "", regex=True).to_numpy().tolist() for name, sheet in book.items()
+    }
+    headers = {name: _find_header(rows, names) for name, rows in sheets.items()}
+    best = max(headers, key=lambda name: (headers[name][0], headers[name][1] > 0))
+    if len(same := [name for name in sheets if headers[name][0] == headers[best][0] > 0]) > 1:
+        raise DataError(f"{path}: the sheets {same} all look like the table. Keep it on one sheet.")
+    yield from _below_header(path, sheets[best], -headers[best][2], names)
+
+
+def _json_lines(path: Path, encoding: str, names: set[str]) -> Records:
+    with path.open(encoding=encoding) as file:
+        for row, line in enumerate(file, 1):
+            try:  # numbers keep their spelling
+                record = json.loads(line.lstrip("\ufeff").strip() or "{}", parse_int=str, parse_float=str)
+            except json.JSONDecodeError:
+                record = None
+            if not isinstance(record, dict):
+                raise DataError(
+                    f"{path}, row {row}: this is not a JSON object. Write one {{...}} on each line."
+                )
+            yield row, record
+
+
+def _parquet(path: Path, encoding: str, names: set[str]) -> Records:
+    with pq.ParquetFile(path) as file:
+        yield from enumerate(chain.from_iterable(batch.to_pylist() for batch in file.iter_batches(CHUNK)), 1)
+
+
+READERS = {
+    ".csv": _delimited,
+    ".tsv": _delimited,
+    ".txt": _delimited,
+    ".jsonl": _json_lines,
+    ".ndjson": _json_lines,
+    ".json": _json_lines,
+    ".parquet": _parquet,
+    ".xlsx": _excel,
+}
