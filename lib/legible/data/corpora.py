@@ -11,7 +11,7 @@ from legible.data.rows import SPLITS, drop, note, spelled, with_ids
 from legible.data.tables import DataError, read_columns, read_table
 
 SAMPLE_TARGETS = (90, 70, 50, 30)
-FLUTE_TYPES = ("sarcasm", "simile", "metaphor", "idiom")
+FLUTE_TYPES = ("sarcasm", "idiom", "metaphor", "simile")
 Columns = Mapping[str, str] | None
 
 

@@ -26,7 +26,7 @@ CNN_DAILYMAIL = (
 HUB = {  # repository, revision, files
     "cnn_dailymail": CNN_DAILYMAIL,
     "cnn_dailymail_full": CNN_DAILYMAIL,
-    "summeval": ("mteb/summeval", "main", ["data/test-00000-of-00001-35901af5f6649399.parquet"]),
+    "summeval": ("mteb/summeval", "bfc121155064afa2d81b5505682ffc0d96f4334c", ["data/test-00000-of-00001-35901af5f6649399.parquet"]),
 }
 
 
