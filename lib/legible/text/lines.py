@@ -12,8 +12,8 @@ _CARRIES_ON = re.compile(r"[.,;:!?)]|[\"'“‘(]?[a-zà-ÿ]++(?![A-Z])")  # but
 def unwrap(text: str) -> list[str]:
     """The stretches of text that no sentence crosses, each on one line with single spaces."""
     lines = text.splitlines()
-    if len(lines) == 1:
-        return [" ".join(text.split())]
+    if all(line.endswith(" .") for line in lines[:-1]):  # one line, or plain highlights
+        return [" ".join(line.split()) for line in lines]
     blocks: list[list[str]] = []
     for filled, group in groupby(map(str.strip, lines), key=bool):
         if filled:

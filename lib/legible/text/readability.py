@@ -1,6 +1,7 @@
 """Flesch Reading Ease, the Gunning Fog Index and the Coleman-Liau Index."""
 
 import math
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,14 +14,15 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # The dictionary lists these through names and loans, but they mark other languages.
-_FOREIGN = frozenset(
-    "le la les des du une est et sur dans pas el los las del una que en es por con y il di che "
-    "der das und ist ein eine auf dem mit zu nicht ich het een da um".split()
+_FOREIGN = re.compile(
+    "le|la|les|des|du|une|est|et|sur|dans|pas|el|los|las|del|una|que|en|es|por|con|y|il|di|che|"
+    "der|das|und|ist|ein|eine|auf|dem|mit|zu|nicht|ich|het|een|da|um"
 )
+_NON_LATIN = re.compile(r"[^\x00-\u036f\W\d]")
 
 
 class Readability(NamedTuple):
-    """Three scores and the counts behind them. Easier text has a higher `fre`, and a lower `gfi` and `cli`."""
+    """Three scores and their counts. Easier text has a higher `fre`, and a lower `gfi` and `cli`."""
 
     fre: float
     gfi: float
@@ -32,6 +34,7 @@ class Readability(NamedTuple):
 
 def score_text(text: str) -> Readability:
     """Score English text. Raises ValueError if it has no words or is in another language."""
+    # Long junk stays out of the cache, which bounds its memory.
     tallies = [_cached_tally(word) if len(word) < 40 else _tally(word) for word in split_words(text)]
     if not tallies:
         raise ValueError("cannot score a text that has no words")
@@ -77,11 +80,11 @@ def score_texts(texts: Iterable[str]) -> "pd.DataFrame":
 def _tally(word: str) -> tuple[int, int, bool, bool, bool, int]:
     """Syllables, letters and whether it is long; then its vote: English, unknown or non-Latin."""
     syllables, key = count_syllables(word), fold(word)
-    english = key not in _FOREIGN and in_dictionary(key.removesuffix("'s").rpartition("-")[2])
+    english = not _FOREIGN.fullmatch(key) and in_dictionary(key.removesuffix("'s").rpartition("-")[2])
     # Names and numbers belong to no language, and do not vote.
     unknown = not english and key.isascii() and word.islower() and word[0].isalpha()
     # Chinese and Japanese have no spaces, so a long run stands for several words.
-    non_latin = (syllables + 3) // 4 if any(c.isalpha() and c > "\u036f" for c in key) else 0
+    non_latin = (syllables + 3) // 4 if _NON_LATIN.search(key) else 0
     return syllables, sum(map(str.isalnum, word)), syllables >= 3, english, unknown, non_latin
 
 

@@ -11,17 +11,17 @@ from legible.text.words import clean
 # A run of stops, with the quotes and brackets that it closes.
 _STOP = re.compile(r"""[.!?…](?:[.!?…"'”’)\]]| (?=[.!?…”)\]](?!\d))| ["']++(?!\S))*+""")
 _BEFORE = re.compile(r"[\w.'’]*")  # matched against reversed text
-_AFTER = re.compile(r"[^\w]*+(\w+\.?)")
+_AFTER = re.compile(r"\W*+(\w\.|\w+)")
 _LETTER = re.compile(r"[^\W\d_]")
-_INITIALS = re.compile(r"(?:[^\W\d]{1,2}\.)+[^\W\d]|[^\W\d]")
+_INITIALS = re.compile(r"(?:[A-Za-z]{1,2}\.)*[A-Za-zÀ-Þ]")
 _CLOSERS = "\"'”’)] "
-_TITLES = frozenset(
-    "mr mrs ms dr prof sen gov lt sgt capt cpl pvt maj adm supt insp messrs mme mlle vs".split()
-)
-_ABBREVIATIONS = frozenset("approx dept est etc govt inc ltd corp co jr sr ft lb lbs oz hrs mins al".split())
-_OPENERS = frozenset(
-    "A An The He She It We They I You His Her Its Our Their This That These Those There But And "
-    "In On At If When What Who Why How However Then Now Some Many".split()
+_TITLE = re.compile("mrs?|ms|dr|prof|sen|gov|lt|col|sgt|capt|cpl|pvt|maj|adm|supt|insp|messrs|mme|mlle|vs")
+# Two corrections to sentencex: abbreviations that it lacks, and everyday words that it takes for them.
+_ABBREVIATION = re.compile("approx|dept|est|etc|govt|inc|ltd|corp|co|jr|sr|ft|lbs?|oz|hrs|mins|al|bros|vol")
+_EVERYDAY = re.compile("me|no|No|ill|art|arc|ark|may|May|miss|fed|con|fig|ore|ok|OK|ref|ma|pa|mph")
+_OPENER = re.compile(
+    "An?|The|He|She|It|We|They|I|You|His|Her|Its|Our|Their|This|That|These|Those|There|But|And|"
+    "In|On|At|If|When|What|Who|Why|How|However|Then|Now|Some|Many"
 )
 
 
@@ -88,10 +88,12 @@ def _ends_sentence(left: str, stop: str, right: str) -> bool:
         # '"Why?" he asked', "Yahoo! said" and "well ... maybe" all carry on.
         asks = stop[-1] in "?!" and (before.islower() or left.endswith(" "))
         return asks or not after[:1].islower()
-    if before.lower() in _TITLES:
+    if _TITLE.fullmatch(before.lower()):
         return False
     if left.endswith(" ") and not (len(before) == 1 and before.isupper()):
         return True  # tokenized text sets apart only the stops that end sentences
-    if _INITIALS.fullmatch(before) or before.lower() in _ABBREVIATIONS:
-        return after in _OPENERS
-    return len(sentencex.segment("en", f"and {before}. {after} and")) > 1
+    if _INITIALS.fullmatch(before) or _ABBREVIATION.fullmatch(before.lower()):
+        return bool(_OPENER.fullmatch(after))  # not the "A." of "J. A. Smith", which keeps its stop
+    if _EVERYDAY.fullmatch(before):
+        return not after[:1].isdigit()
+    return len(sentencex.segment("en", f"and {before}. {after.rstrip('.')} and")) > 1

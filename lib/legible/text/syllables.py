@@ -1,4 +1,4 @@
-"""How many syllables a word has when it is read aloud."""
+"""How many syllables a word has."""
 
 import re
 import unicodedata
@@ -11,12 +11,21 @@ from legible.text.words import plain
 _NO_DECOMPOSITION = str.maketrans(
     {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ə": "e"}
 )
-_SPELLED = {"AI", "ID", "LA", "UN", "US"}  # the dictionary has no case, and reads these as words
-_PIECE = re.compile(r"(\d+(?:[.,]\d+)*)((?:st|nd|rd|th|'?s)(?![a-z]))?|([a-z][a-z']*)", re.IGNORECASE)
+_SPELLED = {
+    "AI",
+    "ID",
+    "LA",
+    "NGO",
+    "NGOs",
+    "UN",
+    "US",
+}  # the dictionary has no case, and reads these as words
+_PIECE = re.compile(r"(\d+(?:[.,:]\d+)*(?:(?:st|nd|rd|th|'?s)(?![a-z]))?)|([a-z][a-z']*)")
+# Every other number counts two. Read out in full, one figure would outweigh a whole sentence.
+_SHORT_NUMBER = re.compile(r"(?:[1-689]|1[02])(?:st|rd|th|'?s)?")
 _EXTRA_BEAT = re.compile(r"[^cgst]i[ao]|[^gq]u[ao]|[aeiouy]ing$|[^aeiouy]i(?:er|est|um|us)$|isms?$|^mc|eo$")
 _SILENT_E = re.compile(r"(?:[^aeiouyl]|[aeiouyl]l|[gq]u)e(?:[sd]|ly|ments?|ful|less|ness)?$")
 _SOUNDED_E = re.compile(r"(?:(?:[cgsxz]|[cs]h)es|[dt]ed)$")
-_UNDER_20 = (0, 1, 1, 1, 1, 1, 1, 2, 1, 1, 1, 3, 1, 2, 2, 2, 2, 3, 2, 2)
 
 
 @cache
@@ -46,7 +55,9 @@ def count_syllables(word: str) -> int:
     if not any(map(str.isalnum, word)):
         return 0
     key = fold(word)
-    if word in _SPELLED or re.fullmatch(r"(?:[a-z]\.)+[a-z]\.?", key):
+    if word in _SPELLED:
+        return _spell(word.removesuffix("s").lower())
+    if "." in key and re.fullmatch(r"(?:[a-z]\.)+[a-z]\.?", key):
         return _spell(key)
     if key in _dictionary():
         return max(1, _dictionary()[key])
@@ -54,13 +65,15 @@ def count_syllables(word: str) -> int:
         return sum(map(count_syllables, word.split("-")))
     if key.endswith("'s") and "'" not in key[:-2]:
         return max(1, count_syllables(word[:-2]) + key[:-2].endswith(("s", "x", "z", "ch", "sh", "ce", "ge")))
-    if re.fullmatch(r"[A-Z]{2,5}s?", word):
+    if re.fullmatch(r"[A-Z]{2,4}s?", word):
         return _spell(word.removesuffix("s").lower())
     # Hangul, kana and Han write a syllable a character; alphabets take about two.
     other = sum(2 if c >= "\u3040" else 1 for c in key if c.isalpha() and not c.isascii())
     pieces = (
-        _number(digits, ending) if digits else _dictionary().get(letters) or _guess(letters)
-        for digits, ending, letters in _PIECE.findall(key)
+        (1 if _SHORT_NUMBER.fullmatch(number) else 2)
+        if number
+        else _dictionary().get(letters) or _guess(letters)
+        for number, letters in _PIECE.findall(key)
     )
     return max(1, sum(pieces) + (other + 1) // 2)
 
@@ -78,29 +91,3 @@ def _guess(word: str) -> int:
     silent = bool(_SILENT_E.search(word)) and not _SOUNDED_E.search(word)
     # No English syllable has ten letters, so a long run of junk cannot pass as one.
     return max(groups - silent + len(_EXTRA_BEAT.findall(word)), 1 + len(word) // 10)
-
-
-def _number(digits: str, ending: str) -> int:
-    whole, *decimals = digits.replace(",", "").split(".")
-    if whole[0] == "0" or len(whole) > 15:
-        count = _digit_by_digit(whole)
-    elif len(digits) == 4 and "1100" <= whole < "2100" and len(whole) == 4 and whole[1:3] != "00":
-        century, year = divmod(int(whole), 100)  # nineteen hundred, nineteen oh five, twenty fourteen
-        count = _cardinal(century) + (2 if year == 0 else _cardinal(year) + (year < 10))
-    else:
-        count = _cardinal(int(whole))
-    longer = ending == "nd" or (ending == "th" and re.search("[2-9]0$", whole))  # second, twentieth
-    return count + bool(longer) + sum(1 + _digit_by_digit(part) for part in decimals)
-
-
-def _digit_by_digit(digits: str) -> int:
-    return len(digits) + digits.count("0") + digits.count("7")
-
-
-def _cardinal(n: int) -> int:
-    if n < 20:
-        return _UNDER_20[n]
-    if n < 100:
-        return 2 + (n // 10 == 7) + _UNDER_20[n % 10]
-    unit = 100 if n < 1000 else 1000 ** ((len(str(n)) - 1) // 3)
-    return _cardinal(n // unit) + 2 + _cardinal(n % unit)  # "hundred" to "trillion" all have two

@@ -8,8 +8,11 @@ _PLAIN = str.maketrans("’‘ʼ\u2010", "'''-")
 # Penn Treebank tokenizing writes "do n't" and "queen 's", and spells out its brackets.
 _CLITIC = re.compile(r" (?<=\w )(?=(?:n't|'(?:s|d|m|re|ve|ll))(?![\w'-]))")
 _BRACKET = re.compile(r"-[lr][rsc]b-", re.IGNORECASE)
+_WRAPPED_HYPHEN = re.compile(r"-(?<=\w-)\r?\n[ \t]*(?=\w)")
+# Dotted initials, or letters and digits with the separators inside a number.
 _PART = r"(?:(?:[A-Za-z]|Ph)(?:\.[A-Za-z](?![^\W_]))++\.?|[^\W_]++(?:(?<=\d)[.,:]\d[^\W_]*+)*+)"
-_WORD = re.compile(rf"{_PART}(?:['-]{_PART})*+")
+# The first branch is only a short cut for plain words.
+_WORD = re.compile(rf"[A-Za-z]++(?=[ ,])|{_PART}(?:['-]{_PART})*+")
 
 
 def clean(text: str) -> str:
@@ -26,10 +29,10 @@ def plain(text: str) -> str:
 
 
 def split_words(text: str) -> list[str]:
-    """The words, without the punctuation around them. "don't", "well-known", "U.S." and "3.50" are one each."""
+    """The words, without punctuation around them. "don't", "well-known", "U.S." and "3.50" are one each."""
     text = plain(text)
     if not text.isprintable():
-        text = " ".join(re.sub(r"-(?<=\w-)\r?\n[ \t]*(?=\w)", "-", text).split())
+        text = " ".join(_WRAPPED_HYPHEN.sub("-", text).split())
     if "'" in text:
         text = _CLITIC.sub("", text)
     if "b-" in text or "B-" in text:
