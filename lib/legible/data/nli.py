@@ -54,7 +54,7 @@ def check_nli(table: pd.DataFrame, path: str | Path, seed: int) -> pd.DataFrame:
     frame = check_texts(drop(with_ids(table), unusable, "no premise or no hypothesis", path), path)
     frame = frame.assign(type=frame.get("type", ""), idiom=frame.get("idiom", ""))
     frame["label"] = spelled(frame["label"], LABELS, path)
-    frame["type"] = frame["type"].str.lower().replace("", "unknown")
+    frame["type"] = frame["type"].str.normalize("NFKC").str.lower().str.rstrip(".").replace("", "unknown")
     frame["split"] = given_split(frame, path)
     frame["group"] = twin_groups(frame)
     frame["split"] = complete_split(frame["split"], frame["group"], frame["type"], seed)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from legible.data.tables import DataError
+from legible.data.tables import DataError, plain
 
 SPLITS = ("train", "validation", "test")
 SPLIT_NAMES = {name: name for name in SPLITS} | {
@@ -44,7 +44,7 @@ def warn_of_drops(frame: pd.DataFrame, path: str | Path) -> None:
 
 def spelled(values: pd.Series, known: Mapping[str, str], path: str | Path) -> pd.Series:
     """Each value in our spelling; one that we don't know is refused."""
-    ours = values.str.lower().map(known)
+    ours = values.map(plain).map(known)
     if len(wrong := values[ours.isna()]):
         raise DataError(
             f"{path}, row {wrong.index[0]}: unknown {values.name} {wrong.iloc[0][:40]!r} ({len(wrong)} such "
@@ -79,7 +79,7 @@ def complete_split(split: pd.Series, group: pd.Series, strata: pd.Series, seed: 
         return split
     split = split.replace("", "train")
     firsts = (split == "train") & ~group.where(split == "train").duplicated()
-    rng, moved = np.random.default_rng(seed), {}
+    rng, moved = np.random.default_rng(seed), dict[str, str]()
     for _, groups in group[firsts].groupby(strata[firsts]):
         if len(groups) > len(wanted):  # training keeps at least one
             size = max(1, round(HELD_OUT * len(groups)))

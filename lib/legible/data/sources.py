@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 import pooch
-import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from filelock import FileLock
@@ -26,7 +25,11 @@ CNN_DAILYMAIL = (
 HUB = {  # repository, revision, files
     "cnn_dailymail": CNN_DAILYMAIL,
     "cnn_dailymail_full": CNN_DAILYMAIL,
-    "summeval": ("mteb/summeval", "bfc121155064afa2d81b5505682ffc0d96f4334c", ["data/test-00000-of-00001-35901af5f6649399.parquet"]),
+    "summeval": (
+        "mteb/summeval",
+        "bfc121155064afa2d81b5505682ffc0d96f4334c",
+        ["data/test-00000-of-00001-35901af5f6649399.parquet"],
+    ),
 }
 
 
@@ -61,6 +64,7 @@ def locate(name: str, data_dir: Path | None, cache: Path) -> list[Path]:
 
 
 def _download(file: str, url: str, sha256: str, cache: Path) -> Path:
+    pooch.get_logger().setLevel("WARNING")  # or it logs the cache's path into notebooks
     try:  # pooch writes to a temporary name, and renames only what has the right checksum
         return Path(pooch.create(cache, "", registry={file: sha256}, urls={file: url}).fetch(file))
     except (OSError, ValueError) as error:
@@ -88,7 +92,7 @@ def _from_hub(name: str, cache: Path) -> list[Path]:
 
 
 def _cnn_subset(cache: Path) -> list[Path]:
-    """Our CNN stories, in order of id. The hub's rows don't say whether they are CNN's or the Daily Mail's."""
+    """Our CNN stories, in order of id. The hub's rows don't say which are CNN's."""
     files = [cache / "cnn_dailymail" / f"{split}.parquet" for split in SPLITS]
     files[0].parent.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / "cnn_dailymail.lock"):
@@ -96,12 +100,8 @@ def _cnn_subset(cache: Path) -> list[Path]:
             return files
         ids, shards = CNN_IDS.read_text().split(), _from_hub("cnn_dailymail", cache)
         ours = pc.utf8_slice_codeunits(pc.field("id"), 0, 12).isin(ids)
-        tables = [
-            pa.concat_tables(
-                pq.read_table(shard, filters=ours) for shard in shards if shard.name.startswith(split)
-            )
-            for split in SPLITS
-        ]
+        by_split = [[shard for shard in shards if shard.name.startswith(split)] for split in SPLITS]
+        tables = [pq.read_table(paths, filters=ours) for paths in by_split]
         if (found := sum(map(len, tables))) != len(ids):
             raise DataError(
                 f"The hub's CNN/DailyMail has {found} rows for our {len(ids)} ids. Put the subset in a data "

@@ -7,9 +7,9 @@ import unicodedata
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -20,6 +20,8 @@ MAX_ROWS = 2_000_000
 MAX_CELL = 1_000_000  # characters
 HEADER_ROWS = 50  # how far down the header may be
 CHUNK = 2_000  # rows held as Python strings at a time; the rest are in Arrow, at half the memory
+# What editors and exports leave in a text. Excel writes a carriage return as _x000D_.
+DEBRIS = {"_x000D_": "\r", "\r\n": "\n", "\r": "\n", "\xa0": " ", "\ufeff": "", "\0": ""}
 
 Records = Iterator[tuple[int, dict[str, Any]]]
 
@@ -87,8 +89,8 @@ def find_columns(
                 found[ours] = found[ours].where(found[ours] != "", table[column])
         elif ours in columns or ours in required:
             raise DataError(
-                f"{path}: there is no column named {' or '.join(dict.fromkeys(wanted or [ours]))}; the header "
-                f"has {[column[:30] for column in table.columns[:20]]}. Rename one, or name it in the "
+                f"{path}: there is no column named {' or '.join(wanted or [ours])}; the header has "
+                f"{[column[:30] for column in table.columns[:20]]}. Rename one, or name it in the "
                 f"`columns` setting, as in {{{ours!r}: 'my column'}}."
             )
     return pd.DataFrame(found, index=table.index)
@@ -109,8 +111,8 @@ def read_columns(
 
 
 def plain(name: str) -> str:
-    """A column's name without its case, spaces and punctuation: `Gold Label` matches `gold_label`."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name)).casefold()
+    """A name without its case, spaces and punctuation: `Gold Label` matches `gold_label`."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold() or name
 
 
 def _text(value: Any) -> str:
@@ -118,10 +120,10 @@ def _text(value: Any) -> str:
         return ""
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         value = "\n".join(value)  # a text stored as its sentences
-    text = str(value)
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text.strip().lstrip("\ufeff"))
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    for debris, meant in DEBRIS.items():
+        text = text.replace(debris, meant)
+    return unicodedata.normalize("NFC", text.strip())
 
 
 def _texts(path: Path, records: Records) -> Iterator[tuple[int, dict[str, str]]]:
@@ -137,39 +139,43 @@ def _texts(path: Path, records: Records) -> Iterator[tuple[int, dict[str, str]]]
             yield row, cells
 
 
-def _find_header(rows: Iterable[Sequence[Any]], names: set[str]) -> tuple[int, int, int]:
-    """The best header among the first rows, as (known names, filled cells, minus its position)."""
-    top = [[text for cell in row if (text := _text(cell))] for row in islice(rows, HEADER_ROWS)]
-    known = [len(names & {plain(cell[:200]) for cell in row}) for row in top]
-    if not any(known):  # nothing to go by: the first row that looks like more than a title
-        known = [0] * len(top)
-        at = next((i for i, row in enumerate(top) if len(row) > 1), 0)
-    else:
-        at = known.index(max(known))
-    return (known[at], len(top[at]), -at) if top else (0, 0, 0)
+class Header(NamedTuple):
+    """A row that may be the header. The greatest is the likeliest."""
+
+    known: int  # usual column names in it
+    filled: int  # up to 2: a title fills one cell, a header mostly more
+    height: int  # minus its position
+    width: int
+
+
+def _find_header(rows: Iterable[Sequence[Any]], names: set[str]) -> Header:
+    best = Header(0, 0, 0, 0)
+    for at, row in enumerate(islice(rows, HEADER_ROWS)):
+        cells = [plain(text[:200]) for cell in row if (text := _text(cell))]
+        best = max(best, Header(len(names.intersection(cells)), min(len(cells), 2), -at, len(row)))
+    return best
 
 
 def _below_header(path: Path, rows: Iterable[Sequence[Any]], at: int, names: set[str]) -> Records:
     numbered = islice(enumerate(rows, 1), at, None)
     header = [_text(cell) for cell in next(numbered, (0, []))[1]]
-    keys = [plain(name) for name in header]
+    keys, width = [plain(name) for name in header], 0
     if twice := [name for name in header if plain(name) in names and keys.count(plain(name)) > 1]:
         raise DataError(f"{path}, row {at + 1}: two columns are named {twice[0]!r}. Rename one.")
-    for row, cells in numbered:
-        if any(map(_text, cells[len(header) :])):
+    for row, raw in numbered:
+        cells = [_text(cell) for cell in raw]
+        if cells == header or "".join(cells) in (
+            "",
+            "```",
+        ):  # left by joining files, or by pasting from a chat
+            continue
+        width = width or max(len(header), len(cells))  # some exports end every row with a delimiter
+        if len(cells) > width or any(cells[len(header) :]):
             raise DataError(
                 f"{path}, row {row}: it has {len(cells)} cells, but the header in row {at + 1} has "
                 f"{len(header)}. Put double quotes around a text that holds the delimiter."
             )
-        if [str(cell).strip("\ufeff ") for cell in cells] != header:  # joined files repeat the header
-            yield (
-                row,
-                {
-                    name: cell
-                    for name, cell in zip(header, chain(cells, [""] * len(header)), strict=False)
-                    if name
-                },
-            )
+        yield row, {name: cell for name, cell in zip_longest(header, cells) if name}
 
 
 def _delimited(path: Path, encoding: str, names: set[str]) -> Records:
@@ -189,25 +195,31 @@ def _delimited(path: Path, encoding: str, names: set[str]) -> Records:
                     f'characters ({error}). Put the text in double quotes, and write " inside it as "".'
                 ) from None
 
-    delimiters = "\t,;|" if path.suffix.lower() != ".csv" else ",;\t|"
-    headers = {delimiter: _find_header(rows(delimiter), names) for delimiter in delimiters}
-    delimiter = max(headers, key=lambda delimiter: headers[delimiter][:2])
-    yield from _below_header(path, rows(delimiter, strict=True), -headers[delimiter][2], names)
+    # The first never occurs, and wins a tie: under a header of one cell, commas are text.
+    headers = {delimiter: _find_header(rows(delimiter), names) for delimiter in "\x1f,;\t|"}
+    delimiter = max(headers, key=headers.__getitem__)
+    at, width = -headers[delimiter].height, headers[delimiter].width
+    table: Iterator[list[str]] = rows(delimiter, strict=True)
+    lines = islice(rows("\t", quoting=csv.QUOTE_NONE), at, None)
+    if delimiter == "\t" and all(len(cells) in (0, width) for cells in lines):
+        # A line is a row here, and such files (KorNLI, SNLI) often leave quotation marks unescaped.
+        table = (list(map(_unquoted, cells)) for cells in rows("\t", quoting=csv.QUOTE_NONE))
+    yield from _below_header(path, table, at, names)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]++|"")*+"', cell) else cell
 
 
 def _excel(path: Path, encoding: str, names: set[str]) -> Records:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we don't read
-        book = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="openpyxl"
-        )
-    sheets = {
-        name: sheet.replace("_x000D_", "", regex=True).to_numpy().tolist() for name, sheet in book.items()
-    }
+        book = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    sheets = {name: sheet.to_numpy().tolist() for name, sheet in book.items()}
     headers = {name: _find_header(rows, names) for name, rows in sheets.items()}
-    best = max(headers, key=lambda name: (headers[name][0], headers[name][1] > 0))
-    if len(same := [name for name in sheets if headers[name][0] == headers[best][0] > 0]) > 1:
+    best = max(headers, key=lambda name: headers[name][:2])
+    if len(same := [name for name in sheets if headers[name].known == headers[best].known > 0]) > 1:
         raise DataError(f"{path}: the sheets {same} all look like the table. Keep it on one sheet.")
-    yield from _below_header(path, sheets[best], -headers[best][2], names)
+    yield from _below_header(path, sheets[best], -headers[best].height, names)
 
 
 def _json_lines(path: Path, encoding: str, names: set[str]) -> Records:
@@ -219,7 +231,8 @@ def _json_lines(path: Path, encoding: str, names: set[str]) -> Records:
                 record = None
             if not isinstance(record, dict):
                 raise DataError(
-                    f"{path}, row {row}: this is not a JSON object. Write one {{...}} on each line."
+                    f"{path}, row {row}: this is not one JSON object. Write JSON Lines: a whole {{...}} on "
+                    "each line, with no commas between them, no [ ] around them and no comments."
                 )
             yield row, record
 
@@ -232,9 +245,8 @@ def _parquet(path: Path, encoding: str, names: set[str]) -> Records:
 READERS = {
     ".csv": _delimited,
     ".tsv": _delimited,
-    ".txt": _delimited,
+    ".txt": _delimited,  # Excel's name for TSV
     ".jsonl": _json_lines,
-    ".ndjson": _json_lines,
     ".json": _json_lines,
     ".parquet": _parquet,
     ".xlsx": _excel,

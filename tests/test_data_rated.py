@@ -1,0 +1,73 @@
+"""Each reader on a few invented rows in its publisher's layout."""
+
+import json
+
+import pandas as pd
+
+from legible.data import rated
+
+
+def write(folder, name, text):
+    (folder / name).write_text(text, encoding="utf-8")
+    return [folder / name]
+
+
+def test_clear(tmp_path):
+    row = {"ID": 4, "Title": "T", "Excerpt": "A cat sat.", "BT_easiness": -0.5, "Flesch-Reading-Ease": 81.7}
+    pd.DataFrame([row]).to_excel(tmp_path / "clear.xlsx", index=False)
+    assert rated.read_clear([tmp_path / "clear.xlsx"]).to_dict("records") == [
+        {"id": "4", "text": "A cat sat.", "easiness": -0.5, "flesch": 81.7}
+    ]
+
+
+def test_summeval_pairs_each_summary_with_its_own_ratings(tmp_path):
+    row = {
+        "id": "x",
+        "text": "Story .",
+        "machine_summaries": ["one", "two"],
+        "human_summaries": ["r", "s", "t"],
+    }
+    row |= {"consistency": [1, 5], "coherence": [2, 4], "fluency": [3, 3], "relevance": [4, 2]}
+    pd.DataFrame([row, row | {"id": "y"}]).to_parquet(tmp_path / "test.parquet")
+    frame = rated.read_summeval([tmp_path / "test.parquet"])
+    assert frame.iloc[3].tolist() == ["y-1", "y", 1, "Story .", "two", ["r", "s", "t"], 5, 4, 3, 2]
+
+
+def test_qags_takes_the_majority_of_each_sentence(tmp_path):
+    votes = {"One.": ["yes", "yes", "no"], "Two.": ["no", "no", "no"]}
+    sentences = [{"sentence": s, "responses": [{"response": r} for r in said]} for s, said in votes.items()]
+    files = write(tmp_path, "qags.jsonl", json.dumps({"article": "Story.", "summary_sentences": sentences}))
+    assert rated.read_qags(files)[["summary", "supported"]].values.tolist() == [["One.\nTwo.", 0.5]]
+
+
+def test_kornli_keeps_quotation_marks(tmp_path):
+    text = 'sentence1\tsentence2\tgold_label\n"가자\t"응"\tneutral\n'
+    frame = rated.read_kornli(
+        write(tmp_path, "xnli.dev.ko.tsv", text) + write(tmp_path, "xnli.test.ko.tsv", text)
+    )
+    assert frame.iloc[0].tolist() == ["validation-0000", '"가자', '"응"', "neutral", "validation"]
+    assert frame["split"][1] == "test"
+
+
+def test_tide_counts_in_threes_before_it_drops_empty_rows(tmp_path):
+    text = (
+        "idiom,meaning,source_model,source_sentence,translation,afl,correctness\n"
+        "on ice,delayed,palm,put on ice,,x,\n"
+        ",,palm,The plan was [[put on ice]],계획이 미뤄졌다,f,0\n"
+        ",,palm,The fish was [[put on ice]],생선을 얼음에 올렸다,l,0\n"
+    )
+    frame = rated.read_tide(write(tmp_path, "ko.csv", text))
+    assert frame[["idiom", "meaning", "kind", "english", "rendering"]].values.tolist() == [
+        ["on ice", "delayed", "figurative", "The plan was put on ice", "figurative"],
+        ["on ice", "delayed", "literal", "The fish was put on ice", "literal"],
+    ]
+    assert frame.attrs["notes"] == {"dropped: no translation": 1}
+
+
+def test_mqm_rates_the_target_and_not_the_reference(tmp_path):
+    text = (
+        "corpus\ten_source\tko_reference\tko_target\tannotation\taccuracy\tfluency\tstyle\ttotal\n"
+        'TED\tIt rains. \t비가 온다.\t그것은 비다.\t"Accuracy: major\nFluency: minor"\t5\t1\t0\t6\n'
+    )
+    frame = rated.read_mqm(write(tmp_path, "mqm.tsv", text))
+    assert frame[["english", "korean", "penalty"]].values.tolist() == [["It rains.", "그것은 비다.", 6]]
