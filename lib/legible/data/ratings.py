@@ -163,7 +163,7 @@ def _positions(answer: str, systems: Sequence[str], by_name: bool = True) -> str
     if by_name:
         named = {system.casefold(): letter for system, letter in zip(systems, letters, strict=True)}
         # Where a system is itself called "B", a letter can only be a name.
-        known = named if named.keys() & set(POSITIONS.lower()) else known | named
+        known = named if named.keys() & set("abcdefgh") else known | named
     if answer in TIES and answer not in known:
         return letters
     parts = [answer] if answer in known else _names(answer) if by_name else list(answer)
@@ -346,6 +346,14 @@ def _shown(names: list[str], file: Path, row: object) -> list[str]:
     return systems
 
 
+def _seconds(cell: str, where: str) -> float:
+    if cell.casefold() in ("", "na", "n/a", "nan"):
+        return float("nan")
+    if not re.fullmatch(r"\d*\.?\d+([eE][+-]?\d+)?|\d+,\d\d?", cell):  # "1,200" could be either number
+        raise DataError(f"{where}: seconds is {cell!r}. Give a number such as 1200.5, or leave it empty.")
+    return float(cell.replace(",", "."))
+
+
 def _typed(table: pd.DataFrame, file: Path) -> Iterator[Judgement]:
     stored = {"shown", "status", "ordered"} <= set(table.columns)  # a frame of ours, which holds positions
     spelling: dict[str, str] = {}  # "Gold" and "gold" are one system, and "Ann" and "ann" one rater
@@ -358,14 +366,13 @@ def _typed(table: pd.DataFrame, file: Path) -> Iterator[Judgement]:
         systems = [spelling.setdefault(name.casefold(), name) for name in _shown(names, file, row)]
         rater = cells.get("rater", f"{file.name}:{row}")
         rater = spelling.setdefault(f"rater|{rater.casefold()}", rater)
-        labels = (cells.get("criterion", "overall").lower(), cells["item"], rater)
+        criterion = unicodedata.normalize("NFKC", cells.get("criterion", "overall")).lower().rstrip(".")
+        labels = (criterion, cells["item"], rater)
         if (status := STATUSES.get(cells.get("status", "").casefold())) is None:
             raise DataError(f"{where}: unknown status {cells['status']!r}. Use one of {list(STATUSES)}.")
-        if not re.fullmatch(r"\d*[.,]?\d+|", seconds := cells.get("seconds", "")):
-            raise DataError(f"{where}: seconds is {seconds!r}. Give a number, or leave it empty.")
         picks = _picks(cells["best"], cells.get("worst", ""), systems, by_name=not stored)
         yield _judgement(labels, systems, picks, status, row)._replace(
-            seconds=float(seconds.replace(",", ".") or "nan"),
+            seconds=_seconds(cells.get("seconds", ""), where),
             ordered=cells.get("ordered", "").casefold() not in ("false", "no", "0"),
             simulated=cells.get("simulated", "").casefold() in ("true", "yes", "1"),
         )

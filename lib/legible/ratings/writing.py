@@ -1,0 +1,68 @@
+"""Writing a batch out: a web page, a Mechanical Turk batch, and the key that unblinds their answers."""
+
+import base64
+import json
+import math
+import os
+import zlib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from legible.ratings.batch import Batch
+
+VERSION = 1
+
+
+def write_batch(batch: Batch, folder: str | Path) -> dict[str, Path]:
+    """Write the batch, and return the paths of its `key`, `page`, `turk_csv` and `turk_template`.
+
+    The key is named after its batch, so answers to an earlier batch in this folder stay readable.
+    """
+    folder, name = Path(folder), batch.id
+    key: dict[str, Any] = {"format": "legible-key", "version": VERSION, "batch": name}
+    key |= {"criteria": list(batch.criteria), "shares": []}
+    blind, shares = {"version": VERSION, "batch": name, "criteria": list(batch.criteria.items())}, []
+    for number, rows in batch.screens.groupby("share"):
+        key["shares"].append(
+            [
+                {"item": item, "systems": shown.split("|"), "check": list(check)}
+                for item, shown, check in rows[["item", "shown", "check"]].to_numpy()
+            ]
+        )
+        article, articles = pd.factorize(rows["article"])
+        screens = [
+            {"article": int(a), "summaries": s} for a, s in zip(article, rows["summaries"], strict=True)
+        ]
+        minutes = math.ceil(rows["minutes"].sum())
+        shares.append({"share": number, "minutes": minutes, "articles": list(articles), "screens": screens})
+    turk = [f"{name},{share['share']},{_pack(blind | {'shares': [share]})}\n" for share in shares]
+    contents = {  # the key first: a page without its key would collect answers that nobody can read
+        "key": (folder / "key" / f"{name}.json", json.dumps(key, indent=1)),
+        "page": (
+            folder / "rate.html",
+            _html("page.html").replace("${task}", _pack(blind | {"shares": shares})),
+        ),
+        "turk_csv": (folder / "turk.csv", "".join(["batch,share,task\n", *turk])),
+        "turk_template": (folder / "turk_template.html", _html("turk.html")),
+    }
+    for path, text in contents.values():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{path.name}.{os.getpid()}")
+        partial.write_text(text, encoding="utf-8")
+        partial.replace(path)
+    return {kind: path for kind, (path, _) in contents.items()}
+
+
+def _pack(task: dict[str, Any]) -> str:
+    """Mechanical Turk pastes a cell into HTML unescaped. Base64 means nothing there, nor in a spreadsheet."""
+    return base64.b64encode(zlib.compress(json.dumps(task).encode())).decode()
+
+
+def _html(name: str) -> str:
+    frame, task = (
+        (files("legible.ratings") / file).read_text(encoding="utf-8") for file in (name, "task.html")
+    )
+    return frame.replace("<!-- task.html -->", task)

@@ -1,0 +1,174 @@
+"""Reading ratings. Every answer here is made up for the test."""
+
+import json
+import zipfile
+
+import pandas as pd
+import pytest
+
+from legible.data.ratings import read_goyal, read_ratings, read_reprohum
+from legible.data.tables import DataError
+
+KEY = {"format": "legible-key", "version": 1, "batch": "b1", "criteria": ["readability"]}
+KEY["shares"] = [
+    [
+        {"item": "007", "systems": ["y", "z", "x"], "check": []},
+        {"item": "007", "systems": ["y", "z", "x"], "check": ["C", "A"]},
+    ]
+]
+
+
+def write(path, content):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content), encoding="utf-8")
+    return path
+
+
+def saved(*picks, **changes):
+    answers = [
+        {"screen": screen, "criterion": "readability", "best": best, "worst": worst, "seconds": 9}
+        for screen, (best, worst) in enumerate(picks, 1)
+    ]
+    document = {"format": "legible-ratings", "version": 1, "batch": "b1", "share": 1, "rater": "Kim"}
+    return document | {"answers": answers} | changes
+
+
+def rows(ratings, names="shown best worst status"):
+    return [" ".join(row) for row in ratings[names.split()].to_numpy()]
+
+
+def test_typed_table_with_names_letters_ties_and_mistakes(tmp_path):
+    text = """Class ratings
+
+Item;Judge;System A;System B;System C;Best;Worst
+007;Ann;x;y;z;Y;x
+007;ann;z;x;y;a;b
+7;Ann;x;y;z;x, y;C
+8;Ann;X;y;z;tie;
+9;Ann;x;y;z;w;x
+10;Ann;x;y;z;x;x
+11;Ann;x;y;;y;
+10;Ann;x;y;z;x;z
+"""
+    ratings = read_ratings(write(tmp_path / "r.csv", text))
+    assert rows(ratings, "item shown best worst status") == [
+        "007 x|y|z B A ok",
+        "007 z|x|y A B repeated",
+        "7 x|y|z AB C ok",
+        "8 x|y|z ABC ABC ok",
+        "9 x|y|z ? A invalid",
+        "10 x|y|z A A repeated",
+        "11 x|y B A ok",
+        "10 x|y|z A C ok",
+    ]
+    assert ratings["row"].tolist() == list(range(4, 12))
+
+
+def test_systems_called_by_letters_are_names_and_survive_storing(tmp_path):
+    file = write(tmp_path / "r.csv", 'story,shown,pick,worst\nNA,"C, A, B",A,C\n2,A|B,5,\n')
+    ratings = read_ratings(file, columns={"item": "story", "best": "pick"})
+    assert rows(ratings) == ["C|A|B B A ok", "A|B ? ? invalid"]
+    ratings.to_csv(tmp_path / "stored.csv", index=False)
+    pd.testing.assert_frame_equal(read_ratings(tmp_path / "stored.csv"), ratings)
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("shown,best\nx|y,x", "no column named item"),
+        ("item,best\n1,x", "row 2: the systems shown"),
+        ("item,shown,best\n1,x|y,x\n1,x|x,x", "row 3: the systems shown"),
+        ("item,shown,best\n1,x|y,x\n,x|y,x", "row 3: the item is empty"),
+        ("item,shown,best\n1,x|y,left", "nor any other is valid"),
+        ("item,shown,best,status\n1,x|y,x,fine", "row 2: unknown status"),
+        ("item,shown,best,seconds\n1,x|y,x,long", "row 2: seconds"),
+        ("item;shown;best;seconds\n1;x|y;x;NA\n2;x|y;x;3,5\n3;x|y;x;1,200", "row 4: seconds"),
+    ],
+)
+def test_bad_tables_are_refused_by_row(tmp_path, text, message):
+    with pytest.raises(DataError, match=message):
+        read_ratings(write(tmp_path / "r.csv", text))
+
+
+def test_a_folder_is_unblinded_and_the_later_save_counts(tmp_path):
+    write(tmp_path / "key" / "b1.json", KEY)
+    write(tmp_path / "a.json", saved("AB", saved="2026-01-01T10:00"))
+    write(tmp_path / "late" / "b.json", saved("BC", "CA", saved="2026-01-01T11:00"))
+    write(tmp_path / "c.json", saved("CC", "AC", rater="Lee", saved="2026-01-01T09:00"))
+    write(tmp_path / ".DS_Store", "")
+    write(tmp_path / "d.pdf", "")
+    with pytest.warns(UserWarning, match="d.pdf"):
+        ratings = read_ratings(tmp_path, key=tmp_path / "key")
+    assert rows(ratings, "rater shown best worst status") == [
+        "Kim (1) y|z|x B C ok",
+        "Kim (1) y|z|x C A check_passed",
+        "Kim (1) y|z|x A B repeated",
+        "Lee (1) y|z|x C C invalid",
+        "Lee (1) y|z|x A C check_failed",
+    ]
+
+
+@pytest.mark.parametrize(
+    "document, key, message",
+    [
+        (saved("AB"), None, "blind without its key.*key/b1.json"),
+        (saved("AB", batch="b2"), KEY, "batch b2, and the key given is that of b1"),
+        (saved("AB", version=2), KEY, "version 2"),
+        (saved("AB"), KEY | {"version": 2}, "version 2"),
+        (saved("AB"), {}, "no key here"),
+        (saved("AB", share=0), KEY, "don't fit"),
+        (saved("AB", "AB", "AB"), KEY, "don't fit"),
+        (saved(), KEY, "no ratings"),
+    ],
+)
+def test_answers_need_their_own_key(tmp_path, document, key, message):
+    with pytest.raises(DataError, match=message):
+        key = None if key is None else write(tmp_path / "key.json", key)
+        read_ratings(write(tmp_path / "r.json", document), key=key)
+
+
+def test_results_of_our_turk_batch(tmp_path):
+    results = pd.DataFrame(
+        {
+            "WorkerId": ["W1", "W2", "W3"],
+            "AssignmentStatus": ["Approved", "Rejected", "Submitted"],
+            "Input.batch": "b1",
+            "Input.share": 1,
+            "Answer.ratings": [json.dumps(saved("BA", "CA")), json.dumps(saved("AB")), ""],
+            "Reject": ["", "", "x"],
+        }
+    )
+    file, key = tmp_path / "results.csv", write(tmp_path / "key.json", KEY)
+    results.to_csv(file, index=False)
+    expected = ["W1 B ok", "W1 C check_passed", "W2 A rejected", "W3 ? rejected"]
+    assert rows(read_ratings(file, key=key), "rater best status") == expected
+    results.assign(Reject="").to_csv(file, index=False)
+    with pytest.raises(DataError, match="row 4: Answer.ratings holds no answers"):
+        read_ratings(file, key=key)
+
+
+def test_reprohum_results_lose_worker_ids_and_texts(tmp_path):
+    text = """WorkerId,AssignmentStatus,Input.code,Input.sum1,Input.system1,Input.system2,\
+Answer.best_coh,Answer.comments,Answer.worst_coh
+W9,Submitted,5#1#0,secret,sys1,sys0,b,secret,a
+W8,Submitted,5#2#4,secret,sys2,sys4,5,,8
+W9,Rejected,6#3#0,secret,sys3,sys0,A,,B
+"""
+    ratings = read_reprohum([write(tmp_path / "Coherence.csv", text)])
+    assert rows(ratings, "criterion item rater shown best status") == [
+        "coherence 5 r1 template|gold B ok",
+        "coherence 5 r2 ed_cc|macro ? invalid",
+        "coherence 6 r1 hier|gold A rejected",
+    ]
+    assert "secret" not in ratings.to_csv()
+
+
+def test_goyals_ties_and_contradictions(tmp_path):
+    every = ["t0", "gpt3", "brio"]
+    picks = [(["t0", "gpt3"], ["brio"]), (every, every), (["t0"], ["t0"])]
+    content = json.dumps({"0": {"annotators": [{"best_summary": b, "worst_summary": w} for b, w in picks]}})
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for source in "cnn", "bbc":
+            archive.writestr(f"human_annotations/{source}_human.json", content)
+    expected = ["brio|gpt3|t0 BC A ok", "brio|gpt3|t0 ABC ABC ok", "brio|gpt3|t0 C C invalid"]
+    assert rows(read_goyal([tmp_path / "a.zip"])) == expected * 2
