@@ -1,0 +1,43 @@
+"""From a model's name to a folder on this machine."""
+
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+_SETTINGS = ["*.json", "*.txt", "*.model", "*.spm"]
+# PyTorch's own format is fetched only where there is no other; transformers reads it as tensors alone.
+_WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
+
+
+class ModelError(ValueError):
+    """A model is missing, or cannot do the job that it was named for."""
+
+
+def fetch_model(name: str | Path) -> Path:
+    """A local folder, or a hub model as `owner/name` or `owner/name@revision`. A cached copy needs no network."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise ModelError(f"The folder {name} has no config.json. Name one that save_pretrained wrote.")
+        return folder
+    repository, _, revision = str(name).partition("@")
+    cause = "it has no PyTorch weights"
+    for cached_only in (True, False):
+        for weights in _WEIGHTS:
+            try:
+                found = snapshot_download(
+                    repository,
+                    revision=revision or None,
+                    allow_patterns=[*_SETTINGS, weights],
+                    ignore_patterns=["*/*"],
+                    local_files_only=cached_only,
+                )
+            except Exception as error:  # the hub's client raises its HTTP library's errors as they are
+                cause = f"{type(error).__name__}: {str(error).strip().splitlines()[0]}"
+                continue
+            if any(Path(found).glob(weights)):
+                return Path(found)
+    raise ModelError(
+        f"The model {name} is not a folder, is not cached, and could not be downloaded ({cause}). "
+        "Check its name, or connect to the network once."
+    )

@@ -1,0 +1,72 @@
+"""Loading and saving models, and turning texts into their input."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModel, AutoTokenizer, GenerationConfig
+from transformers.activations import NewGELUActivation
+
+from legible.models.device import processes
+
+
+def load_tokenizer(folder: Path) -> Any:
+    return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def load_model(folder: Path, kind: Any = AutoModel, **settings: Any) -> Any:
+    """A float32 model on this process's device, with dropout off.
+
+    Flan-T5 warns about tied weights as it loads. Leave it so: retying or resizing them ruins the model.
+    """
+    model = kind.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False, **settings)
+    if model.can_generate():
+        # A checkpoint's own beams, length limits and trigram bans would change every method in silence.
+        special = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")
+        model.generation_config = GenerationConfig(
+            **{n: getattr(model.generation_config, n) for n in special}
+        )
+    for module in list(model.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, NewGELUActivation):
+                setattr(module, name, torch.nn.GELU(approximate="tanh"))  # the same function in one pass
+    return model.to(processes().device).eval()
+
+
+def save_model(model: Any, tokenizer: Any, folder: Path) -> Path:
+    if processes().is_main_process:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    processes().wait_for_everyone()
+    return folder
+
+
+def load_encoder(folder: Path, layers: int = 0, **settings: Any) -> Any:
+    """An encoder to fine-tune: its first `layers` layers (0: all), with its word embeddings frozen.
+
+    A multilingual model's embeddings are most of its weights, and a small corpus touches few of them.
+    """
+    encoder = load_model(folder, **settings, **({"num_hidden_layers": layers} if layers else {}))
+    encoder.get_input_embeddings().requires_grad_(False)
+    return encoder
+
+
+def pad(rows: Sequence[Sequence[int]], value: int, left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+    """Token ids as one padded tensor, and the mask of its real tokens."""
+    side, device = "left" if left else "right", processes().device
+    ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, value, side)
+    mask = torch.nn.utils.rnn.pad_sequence([torch.ones(len(row)) for row in rows], True, 0, side)
+    return ids.to(device), mask.long().to(device)
+
+
+def clip(tokenizer: Any, texts: Iterable[str], tokens: int) -> tuple[list[str], list[bool]]:
+    """Each text up to the end of its first `tokens` tokens, and whether that cut it."""
+    whole = list(texts)
+    spans = tokenizer(
+        whole, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+    ).offset_mapping
+    cut = [len(own) > tokens for own in spans]
+    return [
+        t[: own[tokens - 1][1]] if long else t for t, own, long in zip(whole, spans, cut, strict=True)
+    ], cut

@@ -1,0 +1,130 @@
+"""A T5 or BART decoder run one token at a time, for many unrelated sequences at once.
+
+transformers' own cache holds every row at the same length, with a copy of its article's keys. Here each row
+has its own position, and rows of one article share one set of keys.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+from legible.models.hub import ModelError
+
+Memory = list[tuple[torch.Tensor, torch.Tensor]]  # an article's cross-attention keys and values, by layer
+
+
+def check_steppable(config: Any) -> None:
+    if config.model_type not in ("t5", "mt5", "bart"):
+        raise ModelError(
+            f"Lookahead runs on T5, mT5 and BART models, and {config.name_or_path} is a {config.model_type} one."
+        )
+
+
+class _PackedLinear(torch.nn.Module):
+    """The same float32 product, from weights laid out once for oneDNN: twice as fast on a few dozen rows."""
+
+    def __init__(self, linear: torch.nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = linear.weight, linear.bias
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 64)
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
+
+
+def _packed(model: Any) -> Any:
+    """A view of the model for inference on an x86 processor. Elsewhere, the model itself."""
+    x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
+    if model.device.type != "cpu" or not x86:
+        return model
+    shared: dict[int, Any] = {id(weight): weight for weight in model.parameters()}
+    shared |= {id(part): _PackedLinear(part) for part in model.modules() if isinstance(part, torch.nn.Linear)}
+    return copy.deepcopy(model, shared)
+
+
+class Stepper:
+    """Keeps the self-attention keys and values of `slots` sequences of up to `length` tokens."""
+
+    def __init__(self, model: Any, slots: int, length: int) -> None:
+        check_steppable(model.config)
+        self.model = _packed(model)
+        self.decoder = self.model.get_decoder()
+        self.is_t5 = model.config.model_type != "bart"
+        if self.is_t5:
+            self.layers = [block.layer for block in self.decoder.block]
+            self.heads, width, self.scale = model.config.num_heads, model.config.d_kv, 1.0
+            bias = self.layers[0][0].SelfAttention.compute_bias(length, length)[0].transpose(0, 1)
+        else:
+            self.layers, self.heads = list(self.decoder.layers), model.config.decoder_attention_heads
+            width = model.config.d_model // self.heads
+            self.scale, bias = width**-0.5, torch.zeros(length, 1, length, device=model.device)
+        future = torch.ones(length, length, dtype=torch.bool, device=model.device).triu(1)
+        self.bias = bias.masked_fill(future[:, None], -torch.inf)  # position, head, earlier position
+        self.cache = torch.zeros(len(self.layers), 2, slots, self.heads, length, width, device=model.device)
+
+    def encode(self, source: Sequence[int]) -> Memory:
+        states = self.model.get_encoder()(input_ids=torch.tensor([source], device=self.model.device))[0][0]
+        memory = []
+        for layer in self.layers:
+            cross = layer[1].EncDecAttention if self.is_t5 else layer.encoder_attn
+            projections = (cross.k, cross.v) if self.is_t5 else (cross.k_proj, cross.v_proj)
+            keys, values = (self._split(p(states)).transpose(0, 1)[None].contiguous() for p in projections)
+            memory.append((keys, values))
+        return memory
+
+    def copy(self, source: int, target: int, length: int) -> None:
+        self.cache[:, :, target, :, :length] = self.cache[:, :, source, :, :length]
+
+    def step(self, rows: list[tuple[int, int, int]], articles: list[tuple[Memory, int]]) -> torch.Tensor:
+        """The next token's logits for each (token, slot, position). `articles` has each one's count of rows."""
+        tokens, self._slots, self._positions = torch.tensor(rows, device=self.model.device).T
+        self._articles, self._reach = articles, max(position for _, _, position in rows) + 1
+        self._mask = self.bias[self._positions, :, None, : self._reach]
+        hidden = self.decoder.embed_tokens(tokens)
+        return self._t5(hidden) if self.is_t5 else self._bart(hidden)
+
+    def _t5(self, hidden: torch.Tensor) -> torch.Tensor:
+        for depth, (first, second, feed_forward) in enumerate(self.layers):
+            own, cross, normed = first.SelfAttention, second.EncDecAttention, first.layer_norm(hidden)
+            hidden = hidden + own.o(self._attend_self(depth, own.q(normed), own.k(normed), own.v(normed)))
+            hidden = hidden + cross.o(self._attend_article(depth, cross.q(second.layer_norm(hidden))))
+            hidden = feed_forward(hidden)
+        hidden = self.decoder.final_layer_norm(hidden)
+        if getattr(self.model.config, "scale_decoder_outputs", False):
+            hidden = hidden * self.model.config.d_model**-0.5
+        return self.model.lm_head(hidden)
+
+    def _bart(self, hidden: torch.Tensor) -> torch.Tensor:
+        places = self.decoder.embed_positions
+        hidden = self.decoder.layernorm_embedding(hidden + places.weight[self._positions + places.offset])
+        for depth, layer in enumerate(self.layers):
+            own, cross = layer.self_attn, layer.encoder_attn
+            attended = self._attend_self(depth, own.q_proj(hidden), own.k_proj(hidden), own.v_proj(hidden))
+            hidden = layer.self_attn_layer_norm(hidden + own.out_proj(attended))
+            attended = self._attend_article(depth, cross.q_proj(hidden))
+            hidden = layer.encoder_attn_layer_norm(hidden + cross.out_proj(attended))
+            hidden = layer.final_layer_norm(hidden + layer.fc2(layer.activation_fn(layer.fc1(hidden))))
+        return self.model.lm_head(hidden) + self.model.final_logits_bias
+
+    def _split(self, states: torch.Tensor) -> torch.Tensor:
+        return states.view(len(states), self.heads, -1)
+
+    def _attend_self(self, depth: int, query: torch.Tensor, *key_and_value: torch.Tensor) -> torch.Tensor:
+        seen = []
+        for store, new in zip(self.cache[depth], key_and_value, strict=True):
+            store[self._slots, :, self._positions] = self._split(new)
+            seen.append(store[:, :, : self._reach].index_select(0, self._slots))
+        query = self._split(query)[:, :, None]
+        return scaled_dot_product_attention(query, seen[0], seen[1], self._mask, scale=self.scale).flatten(1)
+
+    def _attend_article(self, depth: int, query: torch.Tensor) -> torch.Tensor:
+        # An article's rows stand where a sequence of queries would, so that its keys are read once.
+        queries = self._split(query).transpose(0, 1)[None].split([rows for _, rows in self._articles], dim=2)
+        attended = [
+            scaled_dot_product_attention(rows, *memory[depth], scale=self.scale)
+            for rows, (memory, _) in zip(queries, self._articles, strict=True)
+        ]
+        return torch.cat(attended, dim=2)[0].transpose(0, 1).flatten(1)

@@ -1,0 +1,165 @@
+"""The one way to train: seeded batches, one or several processes, checkpoints that resume exactly."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from accelerate.utils import reduce
+from safetensors.torch import load_file, save_file
+
+from legible.models.device import autocast, processes
+from legible.models.loading import pad
+from legible.models.resume import checkpoint_seconds, report, whole_file
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    batch_size: int  # over all processes together
+    rate: float
+    seed: int = 0
+    dropout: bool = False
+    precision: str = "auto"
+
+
+def total(value: torch.Tensor | float) -> torch.Tensor:
+    """The sum of `value` over all processes."""
+    return reduce(torch.as_tensor(value, dtype=torch.float32, device=processes().device).detach(), "sum")
+
+
+def trained_weights(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
+
+
+def save_weights(model: torch.nn.Module, folder: Path) -> Path:
+    """Stores what training changed. The frozen rest stays with the pretrained model."""
+    if processes().is_main_process:
+        folder.mkdir(parents=True, exist_ok=True)
+        weights = {name: weight.contiguous() for name, weight in trained_weights(model).items()}
+        save_file(weights, folder / "weights.safetensors")
+    processes().wait_for_everyone()
+    return folder
+
+
+def restore_weights(model: torch.nn.Module, weights: dict[str, torch.Tensor] | Path) -> None:
+    stored = load_file(weights / "weights.safetensors") if isinstance(weights, Path) else weights
+    for name, weight in trained_weights(model).items():
+        weight.copy_(stored[name])
+
+
+class Learner:
+    """A model's optimizer and its checkpoint. `curve` has one row for each finished step."""
+
+    def __init__(self, model: torch.nn.Module, groups: list[dict[str, Any]], folder: Path) -> None:
+        self.model, self.checkpoint = model, folder / "checkpoint.pt"
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=0.0, fused=True)
+        self.curve: list[dict[str, float]] = []
+        if self.checkpoint.exists():
+            stored = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+            restore_weights(model, stored["weights"])
+            self.optimizer.load_state_dict(stored["optimizer"])
+            self.curve = stored["curve"]
+
+    def steps(self, count: int, seed: int) -> Iterator[int]:
+        """The steps still to do. Each is seeded on its own, so a resumed run draws what an unbroken one does."""
+        state, saved = processes(), time.monotonic()
+        for step in range(len(self.curve), count):
+            report(step, count)
+            torch.manual_seed(int(np.random.default_rng([seed, step, state.process_index]).integers(2**62)))
+            yield step
+            if state.is_main_process and time.monotonic() - saved >= checkpoint_seconds():
+                stored = {"weights": trained_weights(self.model), "optimizer": self.optimizer.state_dict()}
+                with whole_file(self.checkpoint) as partial, partial.open("wb") as file:
+                    torch.save(stored | {"curve": self.curve}, file)
+                saved = time.monotonic()
+
+    def update(self, loss: torch.Tensor) -> float:
+        """One gradient step on the sum of every process's `loss`, which it returns."""
+        value = total(loss).item()
+        if not math.isfinite(value):
+            raise FloatingPointError(
+                f"The loss is {value} at step {len(self.curve)}. Lower the learning rate, or use float32."
+            )
+        loss.backward()
+        for group in self.optimizer.param_groups:
+            if processes().num_processes > 1:
+                for weight in group["params"]:
+                    if weight.grad is not None:
+                        weight.grad = reduce(weight.grad, "sum")
+            torch.nn.utils.clip_grad_norm_(group["params"], 1.0, foreach=True)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return value
+
+
+def bucketed_batches(lengths: Sequence[int], recipe: Recipe) -> list[np.ndarray]:
+    """Every example once an epoch, in shuffled batches of similar length, so that little is padding."""
+    rng, size, length = np.random.default_rng(recipe.seed), recipe.batch_size, np.asarray(lengths)
+    batches = []
+    for _ in range(recipe.epochs):
+        order = rng.permutation(len(length))
+        pools = np.split(order, range(16 * size, len(order), 16 * size))
+        order = np.concatenate([pool[np.argsort(length[pool], kind="stable")] for pool in pools])
+        epoch = np.split(order, range(size, len(order), size))
+        batches += [epoch[number] for number in rng.permutation(len(epoch))]
+    return batches
+
+
+def fit(
+    model: torch.nn.Module,
+    summed_loss: Callable[[list[int]], torch.Tensor],
+    lengths: Sequence[int],
+    counts: Sequence[int],
+    recipe: Recipe,
+    folder: Path,
+    healthy: Callable[[], bool] = lambda: True,
+) -> pd.DataFrame:
+    """Trains `model` in place, and returns the loss at each step.
+
+    `summed_loss(rows)` adds up the loss of those examples, and `counts` says how many terms each adds.
+    Training ends early if `healthy()` is false after an epoch.
+    """
+    if not len(lengths):
+        raise ValueError("There are no examples to train on. Raise the number of training rows.")
+    state, batches = processes(), bucketed_batches(lengths, recipe)
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    learner = Learner(model, [{"params": weights, "lr": recipe.rate}], folder)
+    warmup = math.ceil(0.06 * len(batches))
+    for step in learner.steps(len(batches), recipe.seed):
+        if step and step % (len(batches) // recipe.epochs) == 0:
+            model.eval()
+            if not healthy():
+                break
+        model.train(recipe.dropout)
+        share = min((step + 1) / warmup, (len(batches) - step) / (len(batches) - warmup + 1))
+        learner.optimizer.param_groups[0]["lr"] = recipe.rate * share
+        rows = batches[step].tolist()
+        mine = rows[state.process_index :: state.num_processes]
+        with autocast(recipe.precision):
+            # A process left without a row still has to take part in the sum of the gradients.
+            loss = summed_loss(mine) if mine else 0 * summed_loss(rows[:1])
+        learner.curve.append({"step": step, "loss": learner.update(loss / sum(counts[row] for row in rows))})
+    model.eval()
+    return pd.DataFrame(learner.curve)
+
+
+def fit_seq2seq(
+    model: Any, sources: list[list[int]], targets: list[list[int]], recipe: Recipe, folder: Path
+) -> pd.DataFrame:
+    def summed_loss(rows: list[int]) -> torch.Tensor:
+        ids, mask = pad([sources[row] for row in rows], model.config.pad_token_id)
+        labels, real = pad([targets[row] for row in rows], -100)
+        return model(input_ids=ids, attention_mask=mask, labels=labels, use_cache=False).loss * real.sum()
+
+    # With T5's position biases fixed, attention can use PyTorch's fused kernel.
+    for name, weight in model.named_parameters():
+        if "relative_attention_bias" in name:
+            weight.requires_grad_(False)
+    lengths = [len(source) + 2 * len(target) for source, target in zip(sources, targets, strict=True)]
+    return fit(model, summed_loss, lengths, [len(target) for target in targets], recipe, folder)
