@@ -1,0 +1,129 @@
+"""Lookahead decoding: choose each token by where greedy decoding would take it.
+
+The plain algorithm rolls out k candidates for n tokens at every step. This one writes the same tokens with
+less work: the winner's rollout is the next step's first, less one token; a candidate that could not win
+even with a perfect score is never rolled out; and each article moves at its own pace through one batch.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+
+from legible.models.stepper import Memory, Stepper
+
+Rule = Callable[[float, float, float, float], float]
+
+
+def lookahead_rule(log_p: float, fre: float, target: float, weight: float) -> float:
+    """A candidate's total: its log-probability, less a penalty for where its continuation lands."""
+    closeness = 0.0 if math.isnan(fre) else 1 - abs(fre - target) / 100
+    return log_p + weight * math.log(max(closeness, 1e-6))
+
+
+@dataclass
+class _Branch:
+    slot: int
+    tokens: list[int]  # from the decoder's start token on
+    options: list[list[tuple[int, float]]]  # options[i]: the likeliest (token, log p) after tokens[i]
+
+
+# A search yields the branches whose last token has to go through the model, and returns its tokens.
+_Search = Generator[list[_Branch], None, list[int]]
+
+
+@dataclass(frozen=True)
+class Lookahead:
+    k: int = 5
+    n: int = 20
+    weight: float = 25.0
+    rule: Rule = lookahead_rule
+    real_words: bool = False  # whether a draft with an invented word counts as having no score
+
+    @torch.inference_mode()
+    def decode(
+        self,
+        model: Any,
+        sources: Sequence[list[int]],
+        targets: Sequence[float],
+        fre_of: Callable[[int, list[int]], float],
+        tokens: int,
+        batch_size: int,
+    ) -> list[list[int]]:
+        """The tokens written for each source. `fre_of(row, tokens)` scores a draft of that row's summary."""
+        lanes = min(batch_size, len(sources))
+        stepper = Stepper(model, lanes * self.k, tokens)
+        waiting, free = deque(range(len(sources))), list(range(lanes))
+        running: dict[int, tuple[int, Memory, _Search, list[_Branch]]] = {}
+        written: list[list[int]] = [[] for _ in sources]
+        while waiting or running:
+            while waiting and free:
+                row, lane = waiting.popleft(), free.pop()
+                slots = range(lane * self.k, (lane + 1) * self.k)
+                search = self._search(stepper, slots, partial(fre_of, row), targets[row], tokens)
+                running[lane] = (row, stepper.encode(sources[row]), search, next(search))
+            branches = [branch for *_, asked in running.values() for branch in asked]
+            logits = stepper.step(
+                [(branch.tokens[-1], branch.slot, len(branch.tokens) - 1) for branch in branches],
+                [(memory, len(asked)) for _, memory, _, asked in running.values()],
+            )
+            log_p, best = logits.log_softmax(-1).topk(self.k)
+            for branch, ids, values in zip(branches, best.tolist(), log_p.tolist(), strict=True):
+                branch.options.append(list(zip(ids, values, strict=True)))
+                branch.tokens.append(ids[0])
+            for lane, (row, memory, search, _) in list(running.items()):
+                try:
+                    running[lane] = (row, memory, search, next(search))
+                except StopIteration as finished:
+                    written[row] = finished.value
+                    del running[lane]
+                    free.append(lane)
+        return written
+
+    def _search(
+        self, stepper: Stepper, slots: range, fre_of: Callable[[list[int]], float], target: float, limit: int
+    ) -> _Search:
+        special = stepper.model.generation_config
+        end, can_skip = stepper.model.config.eos_token_id, self._peaks_at(target)
+
+        def roll_out(branches: list[_Branch], reach: int) -> Generator[list[_Branch], None, None]:
+            while unfinished := [
+                b for b in branches if len(b.tokens) <= reach and (len(b.tokens) == 1 or b.tokens[-1] != end)
+            ]:
+                yield unfinished
+
+        def worth(log_p: float, branch: _Branch) -> float:
+            return self.rule(log_p, fre_of(branch.tokens[1:]), target, self.weight)
+
+        leader = _Branch(slots[0], [special.decoder_start_token_id], [])
+        for place in range(1, limit + 1):
+            reach = min(place + self.n, limit)
+            yield from roll_out([leader], reach)
+            (_, first_log_p), *others = leader.options[place - 1]
+            best = worth(first_log_p, leader)
+            others = [
+                (token, log_p)
+                for token, log_p in others
+                if not can_skip or self.rule(log_p, target, target, self.weight) > best
+            ]
+            rivals = []
+            for (token, _), slot in zip(others, (s for s in slots if s != leader.slot), strict=False):
+                stepper.copy(leader.slot, slot, place)
+                rivals.append(_Branch(slot, [*leader.tokens[:place], token], leader.options[:place]))
+            yield from roll_out(rivals, reach)
+            for (_, log_p), rival in zip(others, rivals, strict=True):
+                if (total := worth(log_p, rival)) > best:
+                    best, leader = total, rival
+            if leader.tokens[place] == end:
+                break
+        return leader.tokens[1 : place + 1]
+
+    def _peaks_at(self, target: float) -> bool:
+        """Whether no score beats the target's under this rule. A reader's own rule may prefer another."""
+        scores = [math.nan, *(target + miss / 2 for miss in range(-400, 401))]
+        top = self.rule(-1.0, target, target, self.weight)
+        return all(self.rule(-1.0, fre, target, self.weight) <= top for fre in scores)

@@ -1,0 +1,198 @@
+"""PPO for an encoder-decoder summarizer, rewarded for hitting a requested reading ease."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from transformers import AutoModelForSeq2SeqLM
+from transformers.modeling_outputs import BaseModelOutput
+
+from legible.models.device import processes
+from legible.models.loading import load_model, load_tokenizer, pad, save_model
+from legible.models.training import Learner, total
+from legible.summaries.prompts import Prompt, encode_requests, score_prompt
+from legible.text import fre_or_nan, score_text
+
+Reward = Callable[[str, float], float]
+
+
+def gaussian_reward(summary: str, target: float, sigma: float = 10.0) -> float:
+    """1 for a summary at the target, 0.61 for one that misses by sigma, almost 0 beyond three."""
+    miss = score_text(summary).fre - target
+    return math.exp(-(miss**2) / (2 * sigma**2))
+
+
+def gae(
+    rewards: torch.Tensor, values: torch.Tensor, mask: torch.Tensor, gamma: float = 0.99, lam: float = 0.95
+) -> torch.Tensor:
+    """Each token's advantage: its own surprise, plus the discounted surprises that follow it."""
+    rewards, values = rewards * mask, values * mask
+    advantages = torch.zeros_like(rewards)
+    next_value = next_advantage = torch.zeros_like(rewards[:, 0])
+    for t in reversed(range(rewards.shape[1])):
+        surprise = rewards[:, t] + gamma * next_value - values[:, t]
+        advantages[:, t] = surprise + gamma * lam * next_advantage
+        next_value, next_advantage = values[:, t], advantages[:, t]
+    return advantages
+
+
+def clipped_loss(
+    log_p: torch.Tensor, old_log_p: torch.Tensor, advantages: torch.Tensor, clip: float = 0.2
+) -> torch.Tensor:
+    """Each token's loss. Moving its probability by more than `clip` earns nothing further."""
+    ratio = torch.exp(log_p - old_log_p)
+    return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
+
+
+@dataclass(frozen=True)
+class PPOSettings:
+    steps: int
+    prompts: int  # articles in a step, over all processes together
+    rollouts: int  # summaries drawn for each
+    rate: float
+    epochs: int = 4
+    seed: int = 0
+    lowest_target: int = 10
+    highest_target: int = 95
+    kl_weight: float = 0.05
+    kl_target: float = 6.0
+    kl_horizon: int = 10_000  # summaries over which the weight can change by a fifth
+    value_rate: float = 1e-3
+
+
+def next_kl_weight(weight: float, kl: float, settings: PPOSettings) -> float:
+    error = min(max(kl / settings.kl_target - 1, -0.2), 0.2)
+    return weight * (1 + error * settings.prompts * settings.rollouts / settings.kl_horizon)
+
+
+def reward_all(reward: Reward, summaries: list[str], targets: Sequence[float]) -> list[float]:
+    """A summary that has no score is not shown to `reward`: it gets 0, or the batch's lowest if that is less."""
+    earned = {
+        row: float(reward(summary, targets[row]))
+        for row, summary in enumerate(summaries)
+        if not math.isnan(fre_or_nan(summary))
+    }
+    if not all(map(math.isfinite, earned.values())):
+        raise ValueError("The reward function returned NaN or an infinity. It must return a finite number.")
+    return [earned.get(row, min([0.0, *earned.values()])) for row in range(len(summaries))]
+
+
+def encode_once(model: Any, ids: torch.Tensor, mask: torch.Tensor, rollouts: int) -> dict[str, Any]:
+    """Encodes each article once, and offers the states to all of its rollouts."""
+    states = model.get_encoder()(input_ids=ids, attention_mask=mask)[0]
+    return {
+        "encoder_outputs": BaseModelOutput(states.repeat_interleave(rollouts, 0)),
+        "attention_mask": mask.repeat_interleave(rollouts, 0),
+    }
+
+
+@torch.no_grad()
+def draw(model: Any, encoded: dict[str, Any], tokens: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Samples from the model's own distribution, and masks what follows each summary's end.
+
+    Any top-k, top-p or minimum length would draw from one distribution and score under another.
+    """
+    inputs = encoded | {"encoder_outputs": BaseModelOutput(encoded["encoder_outputs"][0].detach())}
+    written = model.generate(**inputs, do_sample=True, top_k=0, max_new_tokens=tokens, use_cache=True)
+    ended = (written[:, 1:] == model.config.eos_token_id).long()
+    return written, (ended.cumsum(1) - ended == 0).float()
+
+
+def score_tokens(
+    model: Any, encoded: dict[str, Any], written: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The log-probability of each written token, and the decoder's state when it chose it."""
+    output = model(**encoded, decoder_input_ids=written[:, :-1], output_hidden_states=True, use_cache=False)
+    losses = torch.nn.functional.cross_entropy(
+        output.logits.flatten(0, 1), written[:, 1:].flatten(), reduction="none"
+    )
+    return -losses.view(len(written), -1), output.decoder_hidden_states[-1]
+
+
+def train_ppo(
+    examples: pd.DataFrame,
+    model: Path,
+    *,
+    settings: PPOSettings,
+    source_tokens: int,
+    summary_tokens: int,
+    folder: Path,
+    reward: Reward = gaussian_reward,
+    advantage: Callable[..., torch.Tensor] = gae,
+    loss: Callable[..., torch.Tensor] = clipped_loss,
+    prompt: Prompt = score_prompt,
+) -> dict[str, Any]:
+    """Trains on the `article` column, and returns the model and its curve of reward and KL.
+
+    It runs in float32 with dropout off: either kind of noise would show up as KL that is not there.
+    """
+    state = processes()
+    if settings.prompts < state.num_processes:
+        raise ValueError(
+            f"Each process needs an article. Raise ppo_prompts to {state.num_processes} or more."
+        )
+    tokenizer, policy = load_tokenizer(model), load_model(model, AutoModelForSeq2SeqLM)
+    reference = copy.deepcopy(policy).requires_grad_(False)
+    critic = torch.nn.Linear(policy.config.hidden_size, 1, device=state.device)
+    torch.nn.init.zeros_(critic.weight), torch.nn.init.zeros_(critic.bias)
+    groups = [
+        {"params": list(policy.parameters()), "lr": settings.rate},
+        {"params": list(critic.parameters()), "lr": settings.value_rate},
+    ]
+    learner = Learner(torch.nn.ModuleList([policy, critic]), groups, folder)
+
+    def judge(encoded: dict[str, Any], written: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        log_p, states = score_tokens(policy, encoded, written)
+        return log_p, critic(states.detach())[..., 0]
+
+    for step in learner.steps(settings.steps, settings.seed):
+        rng, mine = (
+            np.random.default_rng([settings.seed, step]),
+            slice(state.process_index, None, state.num_processes),
+        )
+        articles = examples["article"].iloc[rng.integers(len(examples), size=settings.prompts)[mine]]
+        asked = rng.integers(settings.lowest_target, settings.highest_target + 1, settings.prompts)[mine]
+        sources, _ = encode_requests(tokenizer, prompt, articles, asked.tolist(), source_tokens)
+        ids, source_mask = pad(sources, tokenizer.pad_token_id)
+
+        # One pass draws the rollouts, gives their old probabilities and serves as the first epoch.
+        encoded = encode_once(policy, ids, source_mask, settings.rollouts)
+        written, mask = draw(policy, encoded, summary_tokens)
+        log_p, values = judge(encoded, written)
+        with torch.no_grad():
+            old_log_p = log_p.detach()
+            start = encode_once(reference, ids, source_mask, settings.rollouts)
+            kl = (old_log_p - score_tokens(reference, start, written)[0]) * mask
+            summaries = tokenizer.batch_decode(written, skip_special_tokens=True)
+            earned = reward_all(reward, summaries, asked.repeat(settings.rollouts).tolist())
+
+            last = learner.curve[-1] if learner.curve else None
+            kl_weight = (
+                next_kl_weight(last["kl_weight"], last["kl"], settings) if last else settings.kl_weight
+            )
+            rewards = -kl_weight * kl
+            rewards[range(len(earned)), mask.sum(1).long() - 1] += rewards.new_tensor(earned)
+            advantages = advantage(rewards, values, mask)
+            returns, tokens = advantages + values, total(mask.sum())
+            advantages = (advantages - total((advantages * mask).sum()) / tokens) * mask
+            advantages = advantages / (total(advantages.square().sum()) / tokens + 1e-8).sqrt()
+
+        for epoch in range(settings.epochs):
+            if epoch:
+                log_p, values = judge(encode_once(policy, ids, source_mask, settings.rollouts), written)
+            losses = loss(log_p, old_log_p, advantages) + 0.5 * (values - returns).square()
+            learner.update((losses * mask).sum() / tokens)
+
+        failures = sum(math.isnan(fre_or_nan(summary)) for summary in summaries)
+        sums = {"reward": sum(earned), "kl": kl.sum(), "tokens": mask.sum(), "failures": failures}
+        means = {
+            name: total(value).item() / (settings.prompts * settings.rollouts) for name, value in sums.items()
+        }
+        learner.curve.append({"step": step, **means, "kl_weight": kl_weight})
+    return {"model": save_model(policy, tokenizer, folder / "model"), "curve": pd.DataFrame(learner.curve)}

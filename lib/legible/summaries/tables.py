@@ -1,0 +1,66 @@
+"""From per-summary scores to the study's tables. Every interval resamples articles."""
+
+import pandas as pd
+
+from legible.stats import bootstrap, pearson
+
+FAILED_MISS = 100.0  # a summary without a score misses by the whole scale; it is never skipped
+QUALITY = ["rouge_lsum", "bertscore", "invented_words", "copied", "repetition", "words"]
+
+
+def with_misses(scores: pd.DataFrame) -> pd.DataFrame:
+    return scores.assign(
+        fre_delta=(scores["fre"] - scores["target"]).abs().fillna(FAILED_MISS),
+        textstat_fre_delta=(scores["textstat_fre"] - scores["target"]).abs().fillna(FAILED_MISS),
+    )
+
+
+def control_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each system. `n` counts articles; `lo` and `hi` bound `fre_delta`."""
+    rows = []
+    for system, own in with_misses(scores).groupby("system", sort=False):
+        delta = bootstrap(own["fre_delta"], groups=own["id"])
+        rows.append(
+            {
+                "system": system,
+                "n": own["id"].nunique(),
+                "fre_delta": delta.value,
+                "lo": delta.lo,
+                "hi": delta.hi,
+            }
+            | {f"{formula}_r": pearson(own["target"], own[formula]) for formula in ("fre", "gfi", "cli")}
+            | own[["textstat_fre_delta", *QUALITY, "seconds"]].mean().to_dict()
+            | {"failures": own["fre"].isna().sum(), "articles_cut": own["id"][own["article_cut"]].nunique()}
+        )
+    return pd.DataFrame(rows)
+
+
+def level_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each system and target. `lo` and `hi` bound the mean `fre`."""
+    rows = []
+    for (system, target), own in with_misses(scores).groupby(["system", "target"], sort=False):
+        ease = bootstrap(own["fre"], groups=own["id"], statistic=lambda fre: pd.Series(fre).mean())
+        rows.append(
+            {
+                "system": system,
+                "target": target,
+                "n": len(own),
+                "fre": ease.value,
+                "lo": ease.lo,
+                "hi": ease.hi,
+            }
+            | own[["fre_delta", "gfi", "cli", *QUALITY]].mean().to_dict()
+        )
+    return pd.DataFrame(rows)
+
+
+def paired_table(scores: pd.DataFrame, pairs: list[tuple[str, str]]) -> pd.DataFrame:
+    """Each pair's first system less its second, on the same articles and targets."""
+    by_system = dict(iter(with_misses(scores).set_index(["id", "target"]).groupby("system")))
+    rows = []
+    for system, against in pairs:
+        for measure in ("fre_delta", "rouge_lsum"):
+            gap = (by_system[system][measure] - by_system[against][measure]).dropna()
+            articles = gap.index.get_level_values("id")
+            rows.append((system, against, measure, articles.nunique(), *bootstrap(gap, groups=articles)))
+    return pd.DataFrame(rows, columns=["system", "against", "measure", "n", "difference", "lo", "hi"])
