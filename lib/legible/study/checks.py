@@ -1,0 +1,65 @@
+"""What is refused before any training: unreadable data, and models that are missing or unfit."""
+
+from transformers import AutoConfig
+
+from legible.models.stepper import check_steppable
+from legible.study import corpora
+from legible.study.profile import StudyError
+from legible.study.rating_steps import own_ratings
+from legible.study.run import Run
+
+
+def check_inputs(run: Run, numbers: set[str]) -> None:
+    """Reads all that those notebooks will need, so that a fault shows now and not in the sixth hour."""
+    p = run.profile
+
+    def config(setting: str) -> AutoConfig:
+        return AutoConfig.from_pretrained(run.input(setting).value(), trust_remote_code=False)
+
+    if numbers & {"01", "02", "03", "04"}:
+        corpora.articles(run).value()
+    if "01" in numbers and p.clear:
+        run.input("clear").value()
+    if "05" in numbers and p.ratings == "public":
+        run.input("reprohum").value(), run.input("goyal").value()
+    elif "05" in numbers and p.ratings != "simulated":
+        own_ratings(run).value()
+    if numbers & {"01", "06", "07"}:
+        corpora.english(run).value()
+        if not corpora.must_translate(run):
+            corpora.korean(run).value()
+        elif numbers & {"06", "07"}:
+            run.input("translation_model").value()
+
+    if numbers & {"02", "03", "04"}:
+        summarizer = config("summary_model")
+        if not summarizer.is_encoder_decoder:
+            raise StudyError(
+                f"summary_model: {p.summary_model} is not an encoder-decoder model. Name one, like T5."
+            )
+        window = getattr(summarizer, "max_position_embeddings", None)  # T5 has no such limit
+        if window and max(p.source_tokens, p.summary_tokens) > window:
+            raise StudyError(
+                f"{p.summary_model} takes {window} tokens. Lower source_tokens and summary_tokens."
+            )
+        if "04" in numbers:
+            check_steppable(summarizer)
+        if p.bertscore_layer > (layers := config("bertscore_model").num_hidden_layers):
+            raise StudyError(f"bertscore_layer: {p.bertscore_model} has only {layers} layers. Lower it.")
+        if "03" in numbers and p.ppo_prompts < p.processes:
+            raise StudyError(f"ppo_prompts: each of the {p.processes} processes needs an article. Raise it.")
+    if numbers & {"06", "07"}:
+        for setting in ("english_encoder", "korean_encoder"):
+            encoder = config(setting)
+            if (
+                encoder.is_encoder_decoder
+                or encoder.architectures
+                and "LMHeadModel" in encoder.architectures[0]
+            ):
+                raise StudyError(
+                    f"{setting}: {getattr(p, setting)} is not an encoder. Name one, like RoBERTa."
+                )
+            if p.encoder_layers > encoder.num_hidden_layers:
+                raise StudyError(f"encoder_layers: {setting} has only {encoder.num_hidden_layers}. Lower it.")
+    if "06" in numbers:
+        config("english_generator"), config("korean_generator")

@@ -1,0 +1,80 @@
+"""The `legible` command."""
+
+import argparse
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from legible.study import places
+from legible.study.profile import StudyError
+
+
+def _folder(text: str) -> Path:
+    return Path(text).expanduser().resolve()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="legible", description="Run the Legible study.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser("run", help="run the notebooks in order", allow_abbrev=False)
+    run.add_argument(
+        "profile", nargs="?", default="quick", help="quick (the default), cpu, paper, or a YAML file"
+    )
+    run.add_argument("--only", metavar="02,04", help="run these notebooks alone")
+    run.add_argument(
+        "-p",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("NAME", "VALUE"),
+        help="change a setting of the profile",
+    )
+    run.add_argument("--data", type=_folder, metavar="DIR", help="read data sets here, where it has them")
+    run.add_argument(
+        "--out", type=_folder, metavar="DIR", help="write here, and not to outputs/PROFILE-local"
+    )
+    run.add_argument("--replay", action="store_true", help="rebuild a stored run's notebooks from its scores")
+    cache = commands.add_parser("cache", help="show the place and size of stored stages and downloaded data")
+    cache.add_argument("--clear", action="store_true", help="delete them")
+    return parser
+
+
+def _cache(clear: bool) -> None:
+    folders = [places.cache() / name for name in ("stages", "downloads")]
+    if clear:
+        try:
+            for lock in folders[0].glob("*/lock"):
+                FileLock(lock).acquire(blocking=False).lock.release()
+        except Timeout:
+            raise StudyError("A run is using the cache. Clear it when that run has ended.") from None
+        for folder in filter(Path.exists, folders):
+            shutil.rmtree(folder)
+    print(places.cache())
+    for folder in folders:
+        size = sum(file.lstat().st_size for file in folder.rglob("*") if file.is_file())
+        print(f"  {folder.name}: {size / 1e6:,.0f} MB")
+
+
+def main() -> int:
+    asked = _parser().parse_args()
+    try:
+        if asked.command == "cache":
+            _cache(asked.clear)
+        else:
+            from legible.study.runner import run_study
+
+            run_study(asked.profile, asked.only, dict(asked.p), asked.data, asked.out, asked.replay)
+    except KeyboardInterrupt:
+        print("\nStopped. The same command resumes.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except (StudyError, ValueError, OSError) as error:
+        print(f"legible: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,39 @@
+"""Where the notebooks, the profiles, the outputs and the cache are."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def _checkout() -> Path | None:
+    """The copy of the study that the user stands in, or else the one that the package was installed from."""
+    folders = (Path.cwd(), *Path.cwd().parents, PACKAGE.parents[1])
+    marks = ("notebooks/01_data.ipynb", "params/quick.yaml")
+    return next((folder for folder in folders if all((folder / mark).is_file() for mark in marks)), None)
+
+
+def sources() -> Path:
+    """The folder that holds `notebooks/` and `params/`. A wheel carries its own."""
+    return _checkout() or PACKAGE
+
+
+def outputs() -> Path:
+    return (_checkout() or Path.cwd()) / "outputs"
+
+
+def notebooks() -> list[Path]:
+    return sorted((sources() / "notebooks").glob("[0-9][0-9]_*.ipynb"))
+
+
+def cache() -> Path:
+    return (
+        Path(os.environ.get("LEGIBLE_CACHE") or platformdirs.user_cache_dir("legible")).expanduser().resolve()
+    )
+
+
+def shown(path: Path) -> str:
+    """A path as the user would type it from here."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

@@ -1,0 +1,208 @@
+"""A profile: every number and name that differs between runs, checked when loaded."""
+
+import codecs
+import difflib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from legible.study import places
+
+LARGEST_PROFILE = 100_000  # bytes
+DATA_SETS = {  # any other value of these settings is the user's own file
+    "articles": ("sample", "cnn_dailymail", "cnn_dailymail_full"),
+    "nli": ("sample", "flute"),
+    "nli_korean": ("sample", "flute_ko", "translate"),
+    "ratings": ("simulated", "public"),
+}
+MODELS = (
+    "summary_model",
+    "bertscore_model",
+    "english_generator",
+    "korean_generator",
+    "english_encoder",
+    "korean_encoder",
+    "translation_model",
+)
+PATHS = (*DATA_SETS, *MODELS, "ratings_key", "accelerate_config")
+
+
+class StudyError(Exception):
+    """Something that the user can mend, said in full by the message."""
+
+
+def _distinct(values: list[int]) -> list[int]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError("give one or more values, and each only once")
+    return values
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError("no such encoding; Korean Excel writes cp949") from None
+
+
+Count = Annotated[int, Field(ge=1)]
+Size = Annotated[int, Field(ge=0)]  # 0: all
+Rate = Annotated[float, Field(gt=0, le=1, strict=False)]  # YAML reads 1e-4 as text
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Profile(BaseModel):
+    """`params/quick.yaml` explains each setting."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    split: Literal["validation", "test"]
+    seed: Seed
+    precision: Literal["auto", "float32", "bfloat16"]
+    dropout: bool
+    processes: Annotated[int, Field(ge=1, le=1024)]
+    accelerate_config: str
+    minutes: dict[str, Annotated[float, Field(gt=0)]]
+
+    articles: Name
+    article_columns: dict[str, str]
+    nli: Name
+    nli_columns: dict[str, str]
+    nli_korean: Name
+    nli_korean_columns: dict[str, str]
+    ratings: Name
+    ratings_columns: dict[str, str]
+    ratings_key: str
+    encoding: Annotated[str, AfterValidator(_known_encoding)]
+    clear: bool
+
+    summary_model: Name
+    targets: Annotated[list[Annotated[int, Field(ge=0, le=120)]], AfterValidator(_distinct)]
+    train_articles: Size
+    eval_articles: Size
+    source_tokens: Annotated[int, Field(ge=32, le=16_384)]
+    summary_tokens: Annotated[int, Field(ge=4, le=1024)]
+    decode_batch: Count
+    instruct_epochs: Count
+    instruct_batch: Count
+    instruct_rate: Rate
+    ppo_steps: Count
+    ppo_prompts: Count
+    ppo_rollouts: Count
+    ppo_epochs: Count
+    ppo_rate: Rate
+    lookahead_k: Annotated[int, Field(ge=1, le=100)]
+    lookahead_n: Size
+    lookahead_w: Annotated[float, Field(ge=0)]
+    bertscore_model: Name
+    bertscore_layer: Count
+
+    raters: Annotated[int, Field(ge=3, le=1000)]
+    rater_minutes: Annotated[int, Field(ge=5, le=600)]
+
+    english_generator: Name
+    korean_generator: Name
+    english_encoder: Name
+    korean_encoder: Name
+    translation_model: Name
+    encoder_layers: Size
+    nli_train_rows: Size
+    nli_eval_rows: Size
+    nli_tokens: Annotated[int, Field(ge=4, le=120)]  # four such texts must fit an encoder's 512
+    nli_batch: Count
+    nli_seeds: Annotated[list[Seed], AfterValidator(_distinct)]
+    generator_epochs: Count
+    generator_rate: Rate
+    classifier_epochs: Count
+    classifier_rate: Rate
+
+
+def refuse_unknown(names: Iterable[object], known: Iterable[str], where: str) -> None:
+    choices = list(known)
+    for name in names:
+        if name not in choices:
+            nearest = difflib.get_close_matches(str(name), choices, n=1, cutoff=0)[0]
+            raise StudyError(f"{where}: there is no parameter {name!r}. Did you mean {nearest!r}?")
+
+
+def load_profile(profile: str, changes: Mapping[str, Any] | None = None) -> Profile:
+    """A named profile or a YAML file, with `changes` on top. Changes may be text, as `-p` gives them."""
+    path = profile_path(profile)
+    settings, changes = _read(path, ()), dict(changes or {})
+    refuse_unknown(changes, Profile.model_fields, "-p")
+    for name, value in changes.items():
+        if isinstance(value, str) and Profile.model_fields[name].annotation is not str:
+            changes[name] = _parse(value, f"-p {name}")
+    try:
+        return Profile(**(settings | _with_full_paths(changes, Path.cwd())))
+    except ValidationError as error:
+        faults = [
+            f"{'-p' if fault['loc'][0] in changes else f'{path.name}:'} {fault['loc'][0]}: {fault['msg']}"
+            + ("" if fault["type"] == "missing" else f" (got {fault['input']!r})")
+            for fault in error.errors()
+        ]
+        raise StudyError("\n".join(faults)) from None
+
+
+def profile_path(profile: str, beside: Path = Path()) -> Path:
+    named = {path.stem: path for path in sorted((places.sources() / "params").glob("*.yaml"))}
+    path = named.get(profile, beside / Path(profile).expanduser())
+    if not path.is_file():
+        raise StudyError(f"There is no profile {profile!r}. Name a YAML file, or one of: {', '.join(named)}.")
+    return path.resolve()
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        # YAML would keep the last of two values in silence.
+        names = [name.value for name, _ in node.value]
+        for place, (name, _) in enumerate(node.value):
+            if name.value in names[:place]:
+                raise yaml.MarkedYAMLError(problem=f"{name.value} is set twice", problem_mark=name.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str | bytes, where: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise StudyError(f"{where} is not valid YAML: {error}") from None
+
+
+def _read(path: Path, above: tuple[Path, ...]) -> dict[str, Any]:
+    if path in above:
+        raise StudyError(f"{path.name} is its own base. Base it on quick, cpu or paper.")
+    if path.stat().st_size > LARGEST_PROFILE:
+        raise StudyError(
+            f"{path.name} is over {LARGEST_PROFILE:,} bytes. Is it a profile, and not a data file?"
+        )
+    settings = _parse(path.read_bytes(), path.name) or {}
+    if not isinstance(settings, dict):
+        raise StudyError(f"{path.name} must hold lines of the form `name: value`.")
+    refuse_unknown(settings, ["base", *Profile.model_fields], path.name)
+    base = str(settings.pop("base", "quick"))
+    inherited = (
+        {} if path == profile_path("quick") else _read(profile_path(base, path.parent), (*above, path))
+    )
+    return inherited | _with_full_paths(settings, path.parent)
+
+
+def _with_full_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A profile's files are found from the profile's own folder, so that it means the same from anywhere."""
+    found = dict(settings)
+    for name in PATHS:
+        value = settings.get(name)
+        if value and isinstance(value, str) and value not in DATA_SETS.get(name, ()):
+            path = folder / Path(value).expanduser()
+            if name not in MODELS or path.is_dir():
+                found[name] = str(path.resolve())
+    return found
+
+
+def recorded(profile: Profile) -> dict[str, Any]:
+    """The settings as a run stores them: files by name alone, since their contents are fingerprinted."""
+    settings = profile.model_dump()
+    return settings | {n: f"./{Path(settings[n]).name}" for n in PATHS if Path(settings[n]).is_absolute()}

@@ -1,0 +1,40 @@
+# The published run: real data, cut to about 45 minutes on two cores, and scored on validation data.
+# quick.yaml explains each setting.
+base: quick
+
+split: validation
+minutes:
+  {01_data: 1.5, 02_instruct: 13, 03_rl: 5, 04_lookahead: 4, 05_human_eval: 0.5, 06_korean_nile: 19,
+   07_translation_errors: 2}
+
+articles: cnn_dailymail
+nli: flute
+nli_korean: flute_ko
+ratings: public
+clear: true
+
+train_articles: 560
+eval_articles: 32
+source_tokens: 256
+summary_tokens: 64
+instruct_epochs: 1
+instruct_rate: 3e-4
+ppo_steps: 30
+ppo_prompts: 2
+ppo_rollouts: 4
+ppo_epochs: 2
+ppo_rate: 2e-5
+bertscore_model: distilbert/distilbert-base-uncased@12040accade4e8a0f71eabdb258fecc2e7e948be
+bertscore_layer: 5
+
+english_generator: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
+encoder_layers: 4
+nli_train_rows: 800
+nli_eval_rows: 300
+nli_tokens: 48
+nli_batch: 8
+nli_seeds: [0]
+generator_epochs: 1
+generator_rate: 5e-4
+classifier_epochs: 1
+classifier_rate: 1e-4

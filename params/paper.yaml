@@ -1,0 +1,48 @@
+# The papers' scale, for GPUs. quick.yaml explains each setting; docs/speed.md estimates the cost.
+base: quick
+
+split: test
+dropout: true
+processes: 1             # set it to your number of GPUs
+minutes:                 # a rough guess for one A100
+  {01_data: 15, 02_instruct: 30000, 03_rl: 1500, 04_lookahead: 1500, 05_human_eval: 1, 06_korean_nile: 300,
+   07_translation_errors: 20}
+
+articles: cnn_dailymail_full
+nli: flute
+nli_korean: flute_ko
+ratings: public
+clear: true
+
+summary_model: google/flan-t5-large
+train_articles: 0
+eval_articles: 0
+source_tokens: 1024
+summary_tokens: 128
+decode_batch: 32
+instruct_epochs: 20
+instruct_batch: 8        # over all processes; raise it with their number
+instruct_rate: 1e-4
+ppo_steps: 10000
+ppo_prompts: 4           # likewise
+ppo_rollouts: 2
+ppo_epochs: 4
+ppo_rate: 1e-5
+bertscore_model: FacebookAI/roberta-large
+bertscore_layer: 17
+
+english_generator: openai-community/gpt2-medium
+korean_generator: EleutherAI/polyglot-ko-1.3b
+english_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
+korean_encoder: klue/roberta-base
+translation_model: facebook/nllb-200-distilled-1.3B
+encoder_layers: 0
+nli_train_rows: 0
+nli_eval_rows: 0
+nli_tokens: 96
+nli_batch: 32
+nli_seeds: [0, 1, 2]
+generator_epochs: 3
+generator_rate: 5e-5
+classifier_epochs: 3
+classifier_rate: 2e-5

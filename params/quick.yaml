@@ -1,0 +1,69 @@
+# The whole study on the sample inside the package: it shows that everything runs, and proves nothing.
+# Your own profile needs only what differs from this one, or from the profile that its `base:` names.
+
+split: validation        # the split that is scored; score `test` once, for a design that is frozen
+seed: 0                  # chooses training rows, orders batches, draws rollouts
+precision: auto          # for training: float32, bfloat16, or bfloat16 where the hardware has it
+dropout: false           # off, a short training run is faster on a processor and loses nothing
+processes: 1             # more than one: each long stage runs as that many launched processes
+accelerate_config: ""    # launch them with this Accelerate configuration file
+minutes:                 # each notebook's time on two cores, for the estimate of the time left
+  {01_data: 0.3, 02_instruct: 3.5, 03_rl: 1.3, 04_lookahead: 1.5, 05_human_eval: 0.3, 06_korean_nile: 4,
+   07_translation_errors: 0.6}
+
+# Data. A value other than the names listed is your own file.
+articles: sample         # sample, cnn_dailymail or cnn_dailymail_full
+article_columns: {}      # our name: your column, as in {article: body}; usual names are found without this
+nli: sample              # sample or flute
+nli_columns: {}
+nli_korean: sample       # sample, flute_ko (translated if the data folder lacks it) or translate
+nli_korean_columns: {}
+ratings: simulated       # simulated or public (ReproHum and Goyal); or a file, or a folder of files
+ratings_columns: {}
+ratings_key: ""          # the key of the batch that your ratings answer
+encoding: utf-8          # of your own text files; Korean Excel writes cp949
+clear: false             # whether to check our scorer against the CLEAR corpus
+
+# Summaries. A model is a folder, or a hub name with an optional @revision.
+summary_model: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
+targets: [90, 70, 50, 30]
+train_articles: 0        # rows of article and reference; 0 is all
+eval_articles: 6         # each is summarized at every target; 0 is all
+source_tokens: 256       # instruction and article; the article is cut to fit
+summary_tokens: 48
+decode_batch: 32
+instruct_epochs: 1
+instruct_batch: 8
+instruct_rate: 3e-4
+ppo_steps: 6
+ppo_prompts: 2           # articles in a step
+ppo_rollouts: 4          # summaries drawn for each
+ppo_epochs: 2
+ppo_rate: 2e-5
+lookahead_k: 5           # candidates at each step
+lookahead_n: 20          # tokens in a rollout
+lookahead_w: 25          # weight of the readability term
+bertscore_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
+bertscore_layer: 5
+
+# The rating batch.
+raters: 12
+rater_minutes: 30
+
+# Inference. A generator may be an encoder-decoder, a causal model, or a BERT or RoBERTa encoder.
+english_generator: distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa
+korean_generator: &multilingual
+  sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
+english_encoder: *multilingual
+korean_encoder: *multilingual
+translation_model: facebook/nllb-200-distilled-600M
+encoder_layers: 2        # use an encoder's first layers only; 0 is all
+nli_train_rows: 0        # 0 is all
+nli_eval_rows: 0
+nli_tokens: 40           # for each of premise, hypothesis and the two explanations
+nli_batch: 8
+nli_seeds: [0]           # one classifier is trained for each
+generator_epochs: 2
+generator_rate: 3e-4
+classifier_epochs: 1
+classifier_rate: 1e-4

@@ -1,0 +1,132 @@
+"""Tiny models with random weights, and the profile that runs the study on them. They need no network."""
+
+import json
+from pathlib import Path
+
+import torch
+import yaml
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers import (
+    BartConfig,
+    BartForConditionalGeneration,
+    BertConfig,
+    BertModel,
+    GPT2Config,
+    GPT2LMHeadModel,
+    PreTrainedTokenizerFast,
+    T5Config,
+    T5ForConditionalGeneration,
+)
+
+from legible.data.sources import SAMPLE
+
+VOCABULARY = 2500
+
+
+def sample_texts():
+    for file in SAMPLE:
+        for row in map(json.loads, file.read_text(encoding="utf-8").splitlines()):
+            yield from (
+                row[name] for name in ("article", "premise", "hypothesis", "explanation") if name in row
+            )
+    yield "Summarize Premise: Hypothesis: Explanation: 전제 가설 설명 수반 모순 0123456789"
+
+
+def tokenizer(template="$A </s>"):
+    core = Tokenizer(models.BPE(unk_token="<unk>"))
+    core.pre_tokenizer, core.decoder = pre_tokenizers.Metaspace(), decoders.Metaspace()
+    special = ["<pad>", "</s>", "<unk>", "<s>"]
+    core.train_from_iterator(
+        sample_texts(),
+        trainers.BpeTrainer(vocab_size=VOCABULARY, special_tokens=special, show_progress=False),
+    )
+    core.post_processor = processors.TemplateProcessing(
+        template, f"{template} $B </s>", [("</s>", 1), ("<s>", 3)]
+    )
+    names = {"pad_token": "<pad>", "eos_token": "</s>", "sep_token": "</s>", "unk_token": "<unk>"}
+    return PreTrainedTokenizerFast(tokenizer_object=core, cls_token="<s>", model_max_length=512, **names)
+
+
+def t5(seed=0, vocabulary=VOCABULARY, **settings):
+    torch.manual_seed(seed)
+    sizes = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 3}
+    config = T5Config(vocab_size=vocabulary, decoder_start_token_id=0, **sizes | settings)
+    return T5ForConditionalGeneration(config).eval()
+
+
+def bart(seed=0, vocabulary=VOCABULARY, **settings):
+    torch.manual_seed(seed)
+    sizes = {"layers": 2, "attention_heads": 4, "ffn_dim": 48}
+    sizes = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()}
+    tokens = {"pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 1, "bos_token_id": 3}
+    return BartForConditionalGeneration(
+        BartConfig(vocab_size=vocabulary, d_model=32, **sizes, **tokens, **settings)
+    ).eval()
+
+
+def teach_to_write(model, words):
+    """A few steps on the sample, so that its summaries are English words that have a score."""
+    rows = [json.loads(line) for line in SAMPLE[0].read_text(encoding="utf-8").splitlines()][:16]
+    cut = {"truncation": True, "max_length": 12, "return_tensors": "pt", "padding": True}
+    batch, labels = (
+        words([r["article"] for r in rows], **cut),
+        words([r["summaries"][0] for r in rows], **cut),
+    )
+    optimizer = torch.optim.Adam(model.parameters(), lr=2e-2)
+    for _ in range(60):
+        model(input_ids=batch.input_ids, labels=labels.input_ids).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return model
+
+
+def build(folder: Path) -> Path:
+    """Writes the models and `tiny.yaml`, and returns the latter."""
+    words = tokenizer()
+    summarizer = teach_to_write(t5(), words)
+    sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    encoder = BertModel(BertConfig(vocab_size=VOCABULARY, intermediate_size=48, **sizes))
+    causal = GPT2LMHeadModel(GPT2Config(vocab_size=VOCABULARY, bos_token_id=1, eos_token_id=1, **sizes))
+    for name, model, own in [
+        ("t5", summarizer, words),
+        ("bert", encoder, tokenizer("<s> $A </s>")),
+        ("gpt2", causal, words),
+    ]:
+        model.save_pretrained(folder / name)
+        own.save_pretrained(folder / name)
+    (folder / "tiny.yaml").write_text(yaml.safe_dump(SETTINGS))
+    return folder / "tiny.yaml"
+
+
+SETTINGS = {
+    "precision": "float32",
+    "summary_model": "t5",
+    "bertscore_model": "bert",
+    "bertscore_layer": 1,
+    "english_generator": "gpt2",
+    "korean_generator": "bert",
+    "english_encoder": "bert",
+    "korean_encoder": "bert",
+    "translation_model": "t5",
+    "train_articles": 24,
+    "eval_articles": 3,
+    "source_tokens": 48,
+    "summary_tokens": 12,
+    "decode_batch": 4,
+    "instruct_epochs": 1,
+    "instruct_batch": 4,
+    "ppo_steps": 3,
+    "ppo_rollouts": 2,
+    "ppo_rate": 1e-3,
+    "lookahead_k": 3,
+    "lookahead_n": 3,
+    "encoder_layers": 0,
+    "nli_train_rows": 32,
+    "nli_eval_rows": 16,
+    "nli_tokens": 8,
+    "nli_batch": 8,
+    "nli_seeds": [0],
+    "generator_epochs": 1,
+    "classifier_epochs": 1,
+    "classifier_rate": 3e-3,
+}
