@@ -13,13 +13,13 @@ nli_korean: flute_ko
 ratings: public
 clear: true
 
-train_articles: 560
+train_articles: 480
 eval_articles: 32
 source_tokens: 256
 summary_tokens: 64
 instruct_epochs: 1
 instruct_rate: 3e-4
-ppo_steps: 30
+ppo_steps: 24
 ppo_prompts: 2
 ppo_rollouts: 4
 ppo_epochs: 2
@@ -28,13 +28,16 @@ bertscore_model: distilbert/distilbert-base-uncased@12040accade4e8a0f71eabdb258f
 bertscore_layer: 5
 
 english_generator: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
-encoder_layers: 4
+trained_layers: 2
+generator_layers: 2
 nli_train_rows: 800
 nli_eval_rows: 300
 nli_tokens: 48
 nli_batch: 8
 nli_seeds: [0]
-generator_epochs: 1
-generator_rate: 5e-4
+english_generator_epochs: 1
+english_generator_rate: 5e-4
+korean_generator_epochs: 6
+korean_generator_rate: 1e-3
 classifier_epochs: 1
-classifier_rate: 1e-4
+classifier_rate: 5e-4

@@ -36,13 +36,16 @@ korean_generator: EleutherAI/polyglot-ko-1.3b
 english_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
 korean_encoder: klue/roberta-base
 translation_model: facebook/nllb-200-distilled-1.3B
-encoder_layers: 0
+trained_layers: 0
+generator_layers: 0
 nli_train_rows: 0
 nli_eval_rows: 0
 nli_tokens: 96
 nli_batch: 32
 nli_seeds: [0, 1, 2]
-generator_epochs: 3
-generator_rate: 5e-5
+english_generator_epochs: 3
+english_generator_rate: 5e-5
+korean_generator_epochs: 3
+korean_generator_rate: 2e-5
 classifier_epochs: 3
 classifier_rate: 2e-5

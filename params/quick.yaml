@@ -4,7 +4,7 @@
 split: validation        # the split that is scored; score `test` once, for a design that is frozen
 seed: 0                  # chooses training rows, orders batches, draws rollouts
 precision: auto          # for training: float32, bfloat16, or bfloat16 where the hardware has it
-dropout: false           # off, a short training run is faster on a processor and loses nothing
+dropout: false           # on a processor, dropout is a third of the time of training
 processes: 1             # more than one: each long stage runs as that many launched processes
 accelerate_config: ""    # launch them with this Accelerate configuration file
 minutes:                 # each notebook's time on two cores, for the estimate of the time left
@@ -27,7 +27,7 @@ clear: false             # whether to check our scorer against the CLEAR corpus
 # Summaries. A model is a folder, or a hub name with an optional @revision.
 summary_model: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
 targets: [90, 70, 50, 30]
-train_articles: 0        # rows of article and reference; 0 is all
+train_articles: 96       # rows of article and reference; 0 is all
 eval_articles: 6         # each is summarized at every target; 0 is all
 source_tokens: 256       # instruction and article; the article is cut to fit
 summary_tokens: 48
@@ -57,13 +57,16 @@ korean_generator: &multilingual
 english_encoder: *multilingual
 korean_encoder: *multilingual
 translation_model: facebook/nllb-200-distilled-600M
-encoder_layers: 2        # use an encoder's first layers only; 0 is all
+trained_layers: 2        # a classifier trains only its encoder's last layers; 0 is all
+generator_layers: 2      # an encoder that serves as a generator keeps only its first layers; 0 is all
 nli_train_rows: 0        # 0 is all
 nli_eval_rows: 0
 nli_tokens: 40           # for each of premise, hypothesis and the two explanations
 nli_batch: 8
 nli_seeds: [0]           # one classifier is trained for each
-generator_epochs: 2
-generator_rate: 3e-4
+english_generator_epochs: 1
+english_generator_rate: 3e-4
+korean_generator_epochs: 12
+korean_generator_rate: 1e-3
 classifier_epochs: 1
-classifier_rate: 1e-4
+classifier_rate: 5e-4

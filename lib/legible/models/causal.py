@@ -65,7 +65,7 @@ def fit_causal(
         seed=recipe.seed,
         use_cpu=state.device.type == "cpu",
         bf16=choose_precision(recipe.precision) == "bfloat16",
-        gradient_checkpointing=False,
+        activation_checkpointing=False,
         max_length=None,  # the rows are cut already; a limit here would drop some of them
         completion_only_loss=True,
         logging_steps=1,

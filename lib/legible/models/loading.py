@@ -42,13 +42,17 @@ def save_model(model: Any, tokenizer: Any, folder: Path) -> Path:
     return folder
 
 
-def load_encoder(folder: Path, layers: int = 0, **settings: Any) -> Any:
-    """An encoder to fine-tune: its first `layers` layers (0: all), with its word embeddings frozen.
+def load_encoder(folder: Path, trained_layers: int = 0, **settings: Any) -> Any:
+    """An encoder to fine-tune: only its last `trained_layers` layers, or (0) all but its word embeddings.
 
     A multilingual model's embeddings are most of its weights, and a small corpus touches few of them.
     """
-    encoder = load_model(folder, **settings, **({"num_hidden_layers": layers} if layers else {}))
+    encoder = load_model(folder, **settings)
     encoder.get_input_embeddings().requires_grad_(False)
+    if trained_layers:
+        layers = next(part for part in encoder.modules() if isinstance(part, torch.nn.ModuleList))
+        encoder.requires_grad_(False)
+        layers[-trained_layers:].requires_grad_(True)
     return encoder
 
 

@@ -74,10 +74,16 @@ class Learner:
             torch.manual_seed(int(np.random.default_rng([seed, step, state.process_index]).integers(2**62)))
             yield step
             if state.is_main_process and time.monotonic() - saved >= checkpoint_seconds():
-                stored = {"weights": trained_weights(self.model), "optimizer": self.optimizer.state_dict()}
-                with whole_file(self.checkpoint) as partial, partial.open("wb") as file:
-                    torch.save(stored | {"curve": self.curve}, file)
+                self._save()
                 saved = time.monotonic()
+
+    def _save(self) -> None:
+        stored = {"weights": trained_weights(self.model), "optimizer": self.optimizer.state_dict()}
+        with whole_file(self.checkpoint) as partial, partial.open("wb") as file:
+            try:
+                torch.save(stored | {"curve": self.curve}, file)
+            except RuntimeError as error:  # torch.save hides a full disk behind an error of its own
+                raise (error.__context__ or error) from None
 
     def update(self, loss: torch.Tensor) -> float:
         """One gradient step on the sum of every process's `loss`, which it returns."""

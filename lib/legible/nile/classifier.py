@@ -21,7 +21,7 @@ class Design:
     processor: Processor | None
     language: str
     tokens: int  # for each of premise, hypothesis and the two explanations
-    layers: int = 0
+    trained_layers: int = 0  # the encoder's last ones; 0 is all
 
     def __post_init__(self) -> None:
         if self.variant not in VARIANTS or (self.processor is None) != (self.variant == "baseline"):
@@ -32,7 +32,7 @@ class Classifier(torch.nn.Module):
     def __init__(self, model: Path, design: Design) -> None:
         super().__init__()
         self.design, self.tokenizer = design, load_tokenizer(model)
-        self.encoder = load_encoder(model, design.layers)
+        self.encoder = load_encoder(model, design.trained_layers)
         self.head = torch.nn.Linear(self.encoder.config.hidden_size, 2, device=self.encoder.device)
         self.texts = ["premise", "hypothesis"] * (design.variant != "nile_ph")
         self.texts += ["t_e", "t_c"] * (design.variant != "baseline")
@@ -83,6 +83,7 @@ def train_classifier(
     torch.manual_seed(recipe.seed)
     classifier = Classifier(model, design)
     training, validation = (classifier.clipped(rows[rows["split"] == s]) for s in ("train", "validation"))
+    watched = validation.sample(min(128, len(validation)), random_state=0)
     labels = torch.tensor(training["label"].map(LABELS.index).tolist(), device=classifier.encoder.device)
 
     def summed_loss(batch: list[int]) -> torch.Tensor:
@@ -91,7 +92,7 @@ def train_classifier(
         )
 
     def healthy() -> bool:
-        return not has_collapsed(classifier.probabilities(validation.head(256)))
+        return not has_collapsed(classifier.probabilities(watched))
 
     curve = fit(
         classifier, summed_loss, training["length"].tolist(), [1] * len(training), recipe, folder, healthy

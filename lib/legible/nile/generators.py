@@ -116,7 +116,8 @@ def explain(
 
 def _prefix_lm(model: Path, layers: int, vocabulary: list[int]) -> PrefixLM:
     # As a decoder it keeps a key-value cache; PrefixLM's own mask decides what each token sees.
-    return PrefixLM(load_encoder(model, layers, is_decoder=True, add_pooling_layer=False), vocabulary)
+    depth = {"num_hidden_layers": layers} if layers else {}
+    return PrefixLM(load_encoder(model, is_decoder=True, add_pooling_layer=False, **depth), vocabulary)
 
 
 def _end_token(tokenizer: Any) -> int:

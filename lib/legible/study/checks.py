@@ -3,6 +3,7 @@
 from transformers import AutoConfig
 
 from legible.models.stepper import check_steppable
+from legible.nile.generators import generator_kind
 from legible.study import corpora
 from legible.study.profile import StudyError
 from legible.study.rating_steps import own_ratings
@@ -59,7 +60,8 @@ def check_inputs(run: Run, numbers: set[str]) -> None:
                 raise StudyError(
                     f"{setting}: {getattr(p, setting)} is not an encoder. Name one, like RoBERTa."
                 )
-            if p.encoder_layers > encoder.num_hidden_layers:
-                raise StudyError(f"encoder_layers: {setting} has only {encoder.num_hidden_layers}. Lower it.")
     if "06" in numbers:
-        config("english_generator"), config("korean_generator")
+        for setting in ("english_generator", "korean_generator"):
+            from_encoder = generator_kind(run.input(setting).value()) == "prefix"
+            if from_encoder and p.generator_layers > (layers := config(setting).num_hidden_layers):
+                raise StudyError(f"generator_layers: {setting} has only {layers} layers. Lower it.")

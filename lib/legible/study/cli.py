@@ -12,7 +12,7 @@ from legible.study import places
 from legible.study.profile import StudyError
 
 
-def _folder(text: str) -> Path:
+def _path(text: str) -> Path:
     return Path(text).expanduser().resolve()
 
 
@@ -32,13 +32,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar=("NAME", "VALUE"),
         help="change a setting of the profile",
     )
-    run.add_argument("--data", type=_folder, metavar="DIR", help="read data sets here, where it has them")
-    run.add_argument(
-        "--out", type=_folder, metavar="DIR", help="write here, and not to outputs/PROFILE-local"
-    )
+    run.add_argument("--data", type=_path, metavar="DIR", help="read data sets here, where it has them")
+    run.add_argument("--out", type=_path, metavar="DIR", help="write here, and not to outputs/PROFILE-local")
     run.add_argument("--replay", action="store_true", help="rebuild a stored run's notebooks from its scores")
     cache = commands.add_parser("cache", help="show the place and size of stored stages and downloaded data")
     cache.add_argument("--clear", action="store_true", help="delete them")
+    join = commands.add_parser("join", help="on a further host, take part in a run's launched stages")
+    join.add_argument("config", type=_path, help="this host's Accelerate configuration file")
     return parser
 
 
@@ -63,6 +63,10 @@ def main() -> int:
     try:
         if asked.command == "cache":
             _cache(asked.clear)
+        elif asked.command == "join":
+            from legible.study.launch import Runner
+
+            Runner(accelerate_config=str(asked.config.resolve(strict=True))).join()
         else:
             from legible.study.runner import run_study
 

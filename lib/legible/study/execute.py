@@ -25,7 +25,7 @@ class _OwnKernel(AsyncKernelManager):
 
 
 def execute(source: Path, parameters: dict[str, Any], folder: Path, scratch: Path) -> None:
-    for name in ("papermill", "traitlets"):
+    for name in ("papermill", "traitlets", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     working, failed = scratch / source.name, folder / ".failed" / source.name
     try:

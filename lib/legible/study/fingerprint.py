@@ -1,7 +1,6 @@
 """Fingerprints of code, files and values: what decides whether a stored result is still right."""
 
 import ast
-import dataclasses
 import hashlib
 import inspect
 import sys
@@ -115,12 +114,11 @@ def describe(value: Any, modules: dict[str, str], inside: tuple[int, ...] = ()) 
         return _describe_code(value, modules, again)
     if hasattr(value, "__wrapped__"):
         return again(value.__wrapped__)
-    if (
-        dataclasses.is_dataclass(value)
-        or hasattr(value, "__dict__")
-        and not _is_installed(type(value).__module__)
-    ):
-        return again([type(value), vars(value)])
+    if isinstance(value, property):
+        return again(value.fget)
+    home = type(value).__module__
+    if hasattr(value, "__dict__") and (_file_of(home) or not _is_installed(home)):
+        return again([type(value), value.__getstate__()])
     try:  # only ever hashed, never loaded
         return hashlib.sha256(cloudpickle.dumps(value)).hexdigest()
     except Exception:  # what cannot be compared counts as changed

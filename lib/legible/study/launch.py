@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ from typing import Any
 import cloudpickle
 import psutil
 
+from legible.models.resume import whole_file
+from legible.study import places
 from legible.study.profile import StudyError
 from legible.study.status import watching
 
@@ -32,20 +35,53 @@ class Runner:
             with _quiet(log):
                 return function(*args, **kwargs)
         # The job is a pickle that this process writes, in a folder that only its user can open.
-        with tempfile.TemporaryDirectory(dir=folder) as private, log.open("a") as output:
+        with tempfile.TemporaryDirectory(prefix="job-", dir=folder) as private:
             job = Path(private)
-            (job / "call").write_bytes(cloudpickle.dumps((function, args, kwargs, self.processes)))
-            launcher = ["torch.distributed.run", "--nproc-per-node", str(self.processes), "--master-addr"]
-            launcher += ["127.0.0.1", "--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
-            if self.accelerate_config:
-                launcher = ["accelerate.commands.launch", "--config_file", self.accelerate_config]
-            command = [sys.executable, "-m", *launcher, "-m", __name__, private]
-            environment = os.environ | {"LEGIBLE_PARENT": str(os.getpid())}
-            status = subprocess.run(command, stdout=output, stderr=output, env=environment).returncode
-            if status:
+            with whole_file(job / "call") as partial:
+                partial.write_bytes(cloudpickle.dumps((function, args, kwargs, self.processes)))
+            if self._launch(job, log):
                 causes = [path.read_text() for path in job.glob("error-*")] or [log.read_text()[-2000:]]
                 raise StudyError(f"A launched process failed: {causes[0]}\nThe whole output is in {log}.")
             return cloudpickle.loads((job / "result").read_bytes())
+
+    def join(self) -> None:
+        """On a further host that shares the cache: takes part in each job that the first host starts from now on."""
+
+        def jobs() -> set[Path]:
+            return {call.parent for call in places.cache().glob("stages/*/job-*/call")}
+
+        seen = jobs()
+        print(
+            f"Waiting for jobs in {places.cache()}. Start the run on the first host; Ctrl-C ends this.",
+            flush=True,
+        )
+        while True:
+            for job in jobs() - seen:
+                seen.add(job)
+                log = job.parent / f"log-{platform.node()}.txt"
+                print(
+                    f"{job.parent.name}:",
+                    f"failed; see {log}" if self._launch(job, log) else "done",
+                    flush=True,
+                )
+            time.sleep(1)
+
+    def _launch(self, job: Path, log: Path) -> int:
+        # `accelerate launch --cpu` would start one process, so a single host goes to PyTorch's launcher.
+        launcher = [
+            "torch.distributed.run",
+            "--nproc-per-node",
+            str(self.processes),
+            "--local-addr",
+            "127.0.0.1",
+        ]
+        launcher += ["--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0"]
+        if self.accelerate_config:
+            launcher = ["accelerate.commands.launch", "--config_file", self.accelerate_config]
+        command = [sys.executable, "-m", *launcher, "-m", "legible.study.launch", str(job)]
+        environment = os.environ | {"LEGIBLE_PARENT": str(os.getpid())}
+        with log.open("a") as output:
+            return subprocess.run(command, stdout=output, stderr=output, env=environment).returncode
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class Language:
     def generators(self) -> dict[tuple[str, int], Stage]:
         """A generator for each label and fold."""
         run, p = self.run, self.run.settings
+        epochs, rate = (getattr(p, f"{self.name}_generator_{name}") for name in ("epochs", "rate"))
         return {
             (label, fold): run.stage(
                 f"{self.name} {label} generator, fold {fold}",
@@ -41,9 +42,9 @@ class Language:
                 run.stage("choosing rows", crossfit.lessons, self.learning, label, fold),
                 run.input(f"{self.name}_generator"),
                 language=self.code,
-                recipe=recipe(run, p.generator_epochs, p.nli_batch, p.generator_rate, p.seed),
+                recipe=recipe(run, epochs, p.nli_batch, rate, p.seed),
                 tokens=p.nli_tokens,
-                layers=p.encoder_layers,
+                layers=p.generator_layers,
             )
             for label in LABELS
             for fold in crossfit.FOLDS
@@ -93,7 +94,7 @@ class Language:
     ) -> pd.DataFrame:
         """Trains a classifier on `learning` for each seed, and stores its predictions for `scored` as `name`."""
         run, p = self.run, self.run.settings
-        design = Design(variant, processor, self.code, p.nli_tokens, p.encoder_layers)
+        design = Design(variant, processor, self.code, p.nli_tokens, p.trained_layers)
         encoder, seeds = run.input(f"{self.name}_encoder"), []
         for seed in p.nli_seeds:
             budget = recipe(run, p.classifier_epochs, p.nli_batch, p.classifier_rate, seed)

@@ -108,14 +108,17 @@ class Profile(BaseModel):
     english_encoder: Name
     korean_encoder: Name
     translation_model: Name
-    encoder_layers: Size
+    trained_layers: Size
+    generator_layers: Size
     nli_train_rows: Size
     nli_eval_rows: Size
     nli_tokens: Annotated[int, Field(ge=4, le=120)]  # four such texts must fit an encoder's 512
     nli_batch: Count
     nli_seeds: Annotated[list[Seed], AfterValidator(_distinct)]
-    generator_epochs: Count
-    generator_rate: Rate
+    english_generator_epochs: Count
+    english_generator_rate: Rate
+    korean_generator_epochs: Count
+    korean_generator_rate: Rate
     classifier_epochs: Count
     classifier_rate: Rate
 

@@ -71,8 +71,11 @@ class _Settings:
         self._read.add(name)
         return getattr(self._profile, name)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> dict[str, Any]:
         # A reader's function that captures the settings depends on their values, not on which were read.
+        return self._profile.model_dump()
+
+    def __reduce__(self) -> tuple[Any, ...]:
         return _Settings, (self._profile, set())
 
 

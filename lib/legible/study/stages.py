@@ -115,7 +115,7 @@ class Stage(Lazy):
         work.mkdir(exist_ok=True)
         if "folder" in inspect.signature(self.function).parameters:
             kwargs = kwargs | {"folder": work}
-        with _peak_memory() as peak:
+        with peak_memory() as peak:
             result = self.runner.call(self.function, args, kwargs, self.folder)
         parts = result if isinstance(result, dict) else {"": result}
         paths = {name: part for name, part in parts.items() if isinstance(part, Path)}
@@ -172,7 +172,7 @@ def lineage(lazy: Lazy, seen: set[int]) -> Iterator[Lazy]:
 
 
 @contextmanager
-def _peak_memory() -> Iterator[list[int]]:
+def peak_memory() -> Iterator[list[int]]:
     """The most memory that this process and its children held together, in bytes, sampled twice a second."""
     me, done = psutil.Process(), threading.Event()
     peak = [me.memory_info().rss]
