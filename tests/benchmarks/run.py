@@ -1,0 +1,259 @@
+"""Times each method beside its baseline, on the same model and inputs, and writes outputs/benchmarks.csv."""
+
+import argparse
+import multiprocessing
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import textstat
+import torch
+import transformers
+from baselines import plain_ppo, stock_trainer
+from transformers import (
+    AutoModelForSeq2SeqLM,
+    AutoModelForSequenceClassification,
+    DataCollatorForSeq2Seq,
+    DataCollatorWithPadding,
+)
+
+from legible.data.corpora import load_articles, load_korean, load_nli
+from legible.data.selection import take
+from legible.data.sources import locate
+from legible.models.device import choose_precision
+from legible.models.hub import fetch_model
+from legible.models.loading import load_model, load_tokenizer
+from legible.models.training import Recipe
+from legible.nile.classifier import Design, classify, train_classifier
+from legible.nile.processors import LABELS
+from legible.stats import bootstrap
+from legible.study import places
+from legible.study.profile import load_profile
+from legible.study.run import hardware
+from legible.study.stages import peak_memory
+from legible.summaries.instruct import train_instruct
+from legible.summaries.lookahead import Lookahead
+from legible.summaries.ppo import PPOSettings, train_ppo
+from legible.summaries.prompts import encode_requests, plain_prompt, score_prompt
+from legible.summaries.writing import draft_scorer, write_summaries
+from legible.text import one_line, score_text, score_texts
+
+sys.path.append(str(Path(__file__).parents[1]))
+from plain import differences, plain_lookahead  # noqa: E402
+
+PROFILE = load_profile("cpu")
+
+
+def timed(work):
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result
+
+
+def row(benchmark, baseline, baseline_s, ours_s, check):
+    times = {
+        "baseline_s": round(baseline_s, 2),
+        "ours_s": round(ours_s, 2),
+        "ratio": round(baseline_s / ours_s, 2),
+    }
+    machine = f"{hardware()}, trains in {choose_precision()}"
+    return {"benchmark": benchmark, "baseline": baseline, **times, "hardware": machine, "check": check}
+
+
+def files(name, data):
+    return locate(name, data, places.cache() / "downloads")
+
+
+def news(data, split, size):
+    return take(load_articles("cnn_dailymail", files("cnn_dailymail", data)), split, size)
+
+
+def loss_gap(ours, theirs, groups):
+    gap = bootstrap(ours - theirs, groups=groups)
+    return (
+        f"validation loss {ours.mean():.3f} against {theirs.mean():.3f}; difference {gap.value:.3f} "
+        f"({gap.lo:.3f} to {gap.hi:.3f}); {len(ours)} rows; one seed"
+    )
+
+
+def lookahead(data, folder):
+    flan, articles = fetch_model(PROFILE.summary_model), news(data, "validation", 20)["article"]
+    words, model, targets = (
+        load_tokenizer(flan),
+        load_model(flan, AutoModelForSeq2SeqLM),
+        [90, 70, 50, 30] * 5,
+    )
+    sources, _ = encode_requests(words, score_prompt, articles, targets, 512)
+    fre_of, oracle, margins = draft_scorer(words, articles, real_words=False), [], []
+
+    def plain():
+        for start in range(0, 20, 4):
+            part = slice(start, start + 4)
+            written, gaps = plain_lookahead(model, sources[part], targets[part], fre_of, 48)
+            oracle.extend(written), margins.extend(gaps)
+
+    baseline_s, _ = timed(plain)
+    ours_s, ours = timed(lambda: Lookahead().decode(model, sources, targets, fre_of, 48, 32))
+    assert differences(ours, oracle, margins) == []
+    same = sum(mine == theirs for mine, theirs in zip(ours, oracle, strict=True))
+    yield row(
+        "lookahead",
+        "plain algorithm, cached, batches of 4",
+        baseline_s,
+        ours_s,
+        f"{same} of 20 summaries identical",
+    )
+
+
+def _lookahead_job(articles, source_tokens):
+    flan = fetch_model(PROFILE.summary_model)
+    requests = pd.DataFrame({"article": articles, "target": [90, 70, 50, 30] * (len(articles) // 4)})
+    options = {
+        "source_tokens": source_tokens,
+        "summary_tokens": 48,
+        "batch_size": 8,
+        "lookahead": Lookahead(),
+    }
+    with peak_memory() as peak:
+        written = write_summaries(requests, flan, prompt=score_prompt, **options)
+    tokens = sum(map(len, load_tokenizer(flan)(written["summary"].tolist()).input_ids))
+    return 1000 * written["seconds"].sum() / tokens, peak[0] >> 20
+
+
+def lookahead_scaling(data, folder):
+    """Seconds for 1,000 tokens. Each job has a process of its own, so that its peak memory is its own."""
+    articles = news(data, "validation", 0)["article"]
+    articles = articles[articles.str.len() > 5000].tolist()
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        jobs = [(articles[:8], 512), (articles[:80], 512), (articles[:8], 1024)]
+        (small_s, small_mb), *larger = pool.starmap(_lookahead_job, jobs, chunksize=1)
+    for name, (seconds, peak_mb) in zip(["80_articles", "1024_tokens"], larger, strict=True):
+        check = f"seconds for 1000 tokens; peak memory {peak_mb} MB against {small_mb} MB"
+        yield row(f"lookahead_{name}", "ours on 8 articles of 512 tokens", small_s, seconds, check)
+
+
+def instruct_training(data, folder):
+    flan, recipe = fetch_model(PROFILE.summary_model), Recipe(1, 8, 3e-4)
+    words, training, validation = load_tokenizer(flan), news(data, "train", 128), news(data, "validation", 64)
+
+    def encoded(rows):
+        sources, _ = encode_requests(words, plain_prompt, rows["article"], [0] * len(rows), 256)
+        labels = words(rows["summary"].map(one_line).tolist(), truncation=True, max_length=64).input_ids
+        return {"input_ids": sources, "labels": labels}
+
+    @torch.no_grad()
+    def losses(model):
+        rows, tensor = encoded(validation), partial(torch.tensor, device=model.device)
+        pairs = zip(rows["input_ids"], rows["labels"], strict=True)
+        return pd.Series(
+            [model(input_ids=tensor([ids]), labels=tensor([labels])).loss.item() for ids, labels in pairs]
+        )
+
+    def stock():
+        model = AutoModelForSeq2SeqLM.from_pretrained(flan)
+        return stock_trainer(model, encoded(training), DataCollatorForSeq2Seq(words), recipe, folder)
+
+    baseline_s, theirs = timed(stock)
+    options = {"prompt": plain_prompt, "recipe": recipe, "source_tokens": 256, "summary_tokens": 64}
+    ours_s, ours = timed(lambda: train_instruct(training, flan, folder=folder, **options))
+    check = loss_gap(
+        losses(load_model(ours["model"], AutoModelForSeq2SeqLM)), losses(theirs), validation["id"]
+    )
+    yield row("instruct_training", "stock float32 Trainer", baseline_s, ours_s, check)
+
+
+def nile_training(data, folder):
+    encoder, recipe, rows = (
+        fetch_model(PROFILE.korean_encoder),
+        Recipe(1, 16, 5e-5),
+        load_nli("flute", files("flute", data)),
+    )
+    if korean := files("flute_ko", data):
+        rows = load_korean("flute_ko", korean, rows)
+    training, validation = take(rows, "train", 800), take(rows, "validation", 400)
+    words, design = load_tokenizer(encoder), Design("baseline", None, "ko", 120)
+
+    def encoded(rows):
+        pairs = words(rows["premise"].tolist(), rows["hypothesis"].tolist())
+        return {**pairs, "labels": rows["label"].map(LABELS.index).tolist()}
+
+    def stock():
+        torch.manual_seed(0)
+        model = AutoModelForSequenceClassification.from_pretrained(encoder)
+        return stock_trainer(model, encoded(training), DataCollatorWithPadding(words), recipe, folder)
+
+    baseline_s, theirs = timed(stock)
+    both = pd.concat([training, validation.head(16)])
+    ours_s, ours = timed(lambda: train_classifier(both, encoder, design=design, recipe=recipe, folder=folder))
+    entailment = classify(validation, ours, encoder, design=design, folder=folder)["entailment"]
+    right = entailment.where(validation["label"] == LABELS[0], 1 - entailment)
+    with torch.no_grad():
+        batch = DataCollatorWithPadding(words)(encoded(validation)).to(theirs.device)
+        stock_losses = torch.nn.functional.cross_entropy(
+            theirs(**batch).logits, batch["labels"], reduction="none"
+        )
+    check = loss_gap(-np.log(right), pd.Series(stock_losses.tolist()), validation["group"])
+    yield row("nile_training", "stock float32 Trainer", baseline_s, ours_s, check)
+
+
+def ppo(data, folder):
+    flan, articles = fetch_model(PROFILE.summary_model), news(data, "train", 64)
+    settings = PPOSettings(steps=3, prompts=2, rollouts=4, rate=2e-5)
+
+    def plain():
+        torch.manual_seed(0)
+        plain_ppo(
+            load_model(flan, AutoModelForSeq2SeqLM),
+            load_tokenizer(flan),
+            articles["article"],
+            settings,
+            256,
+            32,
+        )
+
+    baseline_s, _ = timed(plain)
+    ours_s, _ = timed(
+        lambda: train_ppo(
+            articles, flan, settings=settings, source_tokens=256, summary_tokens=32, folder=folder
+        )
+    )
+    yield row("ppo", "plain loop", baseline_s, ours_s, "3 steps of 2 articles by 4 rollouts; 4 epochs")
+
+
+def scoring(data, folder):
+    summaries = news(data, "train", 0)["summary"].tolist()
+    formulas = [textstat.flesch_reading_ease, textstat.gunning_fog, textstat.coleman_liau_index]
+    score_text("Both load their dictionaries first."), formulas[0]("Both load their dictionaries first.")
+    baseline_s, _ = timed(lambda: [[formula(text) for formula in formulas] for text in summaries])
+    ours_s, _ = timed(lambda: score_texts(summaries))
+    yield row("scoring", "textstat's three formulas", baseline_s, ours_s, f"{len(summaries)} summaries")
+
+
+BENCHMARKS = {
+    f.__name__: f for f in (scoring, lookahead, lookahead_scaling, instruct_training, nile_training, ppo)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of data sets; others are downloaded")
+    parser.add_argument("only", nargs="*", help=f"some of: {', '.join(BENCHMARKS)}")
+    asked = parser.parse_args()
+    if unknown := set(asked.only) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {min(unknown)}")
+    transformers.logging.set_verbosity_error(), transformers.logging.disable_progress_bar()
+    table = places.outputs() / "benchmarks.csv"
+    table.parent.mkdir(exist_ok=True)
+    rows = {old["benchmark"]: old for old in pd.read_csv(table).to_dict("records")} if table.exists() else {}
+    for name in asked.only or BENCHMARKS:
+        with tempfile.TemporaryDirectory() as scratch:
+            for result in BENCHMARKS[name](asked.data, Path(scratch)):
+                print(
+                    "{benchmark}: {ratio} times ({baseline_s} s, ours {ours_s} s); {check}".format(**result),
+                    flush=True,
+                )
+                rows[result["benchmark"]] = result
+        pd.DataFrame(rows.values()).to_csv(table, index=False)

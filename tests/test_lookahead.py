@@ -1,0 +1,95 @@
+import math
+import random
+
+import pytest
+import tiny
+import torch
+from plain import differences, plain_lookahead
+
+from legible.models.hub import ModelError
+from legible.models.stepper import Stepper
+from legible.summaries.lookahead import Lookahead, lookahead_rule
+from legible.summaries.writing import draft_scorer
+
+# A small vocabulary makes summaries end at different times, and large weights make each input matter.
+MODELS = {
+    "t5": lambda seed: tiny.t5(seed, 14, initializer_factor=2.0),
+    "flan": lambda seed: tiny.t5(seed, 14, feed_forward_proj="gated-gelu", tie_word_embeddings=False),
+    "bart": lambda seed: tiny.bart(seed, 14, init_std=0.4, scale_embedding=bool(seed % 2)),
+}
+
+
+def erratic_fre(row, tokens):
+    """Any wrong token anywhere in a draft changes its score. Some drafts have none."""
+    draw = random.Random(str([row, tokens])).uniform(-30, 130)
+    return math.nan if draw < -20 else draw
+
+
+def job(seed):
+    rng = random.Random(seed)
+    sources = [[rng.randrange(2, 14) for _ in range(rng.randint(1, 20))] for _ in range(5)]
+    settings = {"k": rng.randint(1, 5), "n": rng.randint(0, 6), "weight": rng.choice([1.0, 5.0, 25.0])}
+    return sources, [rng.uniform(10, 95) for _ in sources], settings
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("family", MODELS)
+def test_writes_the_plain_algorithms_tokens_at_any_batch_size(family, seed):
+    model, (sources, targets, settings) = MODELS[family](seed), job(seed)
+    oracle, margins = plain_lookahead(model, sources, targets, erratic_fre, 12, **settings)
+    for batch_size in (1, 2, 8):
+        ours = Lookahead(**settings).decode(model, sources, targets, erratic_fre, 12, batch_size)
+        assert differences(ours, oracle, margins) == []
+
+
+def test_the_oracle_comparison_notices_another_search():
+    model, (sources, targets, _) = MODELS["bart"](0), job(0)
+    oracle, margins = plain_lookahead(model, sources, targets, erratic_fre, 12, k=4, n=3)
+    assert differences(Lookahead(4, 2).decode(model, sources, targets, erratic_fre, 12, 8), oracle, margins)
+
+
+def test_a_rule_that_does_not_peak_at_the_target_is_not_pruned():
+    def ever_easier(log_p, fre, target, weight):
+        return log_p + (0 if math.isnan(fre) else fre - target)
+
+    model, (sources, targets, _) = MODELS["bart"](1), job(1)
+    oracle, margins = plain_lookahead(model, sources, targets, erratic_fre, 10, k=4, n=3, rule=ever_easier)
+    ours = Lookahead(4, 3, rule=ever_easier).decode(model, sources, targets, erratic_fre, 10, 8)
+    assert differences(ours, oracle, margins) == []
+
+
+def test_weight_zero_is_greedy_decoding_and_rolls_out_no_rival(monkeypatch):
+    model, rows = MODELS["t5"](3), []
+    step = Stepper.step
+    monkeypatch.setattr(Stepper, "step", lambda self, asked, by: rows.extend(asked) or step(self, asked, by))
+    [ours] = Lookahead(5, 4, weight=0).decode(model, [[5, 6, 7]], [50], erratic_fre, 12, 1)
+    assert ours == model.generate(torch.tensor([[5, 6, 7]]), max_new_tokens=12)[0, 1:].tolist()
+    assert len(rows) == len(ours)
+
+
+def test_rule_by_hand():
+    assert lookahead_rule(-1, 70, 70, 25) == -1
+    assert lookahead_rule(-1, 50, 70, 25) == pytest.approx(-1 - 25 * 0.2231436)
+    assert (
+        lookahead_rule(-1, math.nan, 70, 25)
+        == lookahead_rule(-1, -200, 70, 25)
+        < lookahead_rule(-1, -29, 70, 25)
+    )
+
+
+def test_real_words_allows_the_articles_names_and_an_unfinished_last_word():
+    words = tiny.tokenizer()
+    fre_of = draft_scorer(words, ["Mayor Okonkwolo spoke."], real_words=True)
+
+    def scored(text, ended=True):
+        return not math.isnan(fre_of(0, words(text, add_special_tokens=ended).input_ids))
+
+    assert scored("Okonkwolo is the mayor") and scored("The mayor is Okonkw", ended=False)
+    assert not scored("Okonkwalo is the mayor") and not scored("The mayor is Okonkw")
+
+
+def test_other_architectures_are_refused_by_name():
+    model = tiny.t5()
+    model.config.model_type = "pegasus"
+    with pytest.raises(ModelError, match="pegasus"):
+        Stepper(model, 1, 4)

@@ -1,0 +1,106 @@
+"""A user's files and models in a run, and what is refused before any training."""
+
+import sys
+
+import pandas as pd
+import pytest
+import yaml
+
+from legible.data.corpora import load_korean, load_nli
+from legible.data.sources import SAMPLE
+from legible.study import cli
+
+
+@pytest.fixture
+def refusal(fresh, monkeypatch, capsys):
+    def refused(*words):
+        monkeypatch.chdir(fresh.folder)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        monkeypatch.setattr(sys, "argv", fresh.command(*words)[2:])
+        assert cli.main() == 1
+        assert not list(fresh.cache.glob("stages/train*")) and not list(fresh.out.glob("*.ipynb"))
+        return capsys.readouterr().err
+
+    return refused
+
+
+@pytest.mark.parametrize(
+    ("setting", "content", "parts"),
+    [
+        ("articles", "headline,summary\nA,B\n", ["mine.csv", "article"]),
+        ("articles", "article,summary,split\nIt rained.,Rain.,train\n", ["mine.csv", "split is empty"]),
+        ("nli", "premise,hypothesis,label,explanation\na,b,neutral,c\n", ["mine.csv", "row 2", "neutral"]),
+        ("nli", "premise,hypothesis,label,explanation\na,b,entailment,\n", ["mine.csv", "explanation"]),
+        (
+            "nli_korean",
+            "premise,hypothesis,explanation\n비,눈,설명\n".encode("cp949"),
+            ["mine.csv", "encoding"],
+        ),
+        ("ratings", "a,b\n1,2\n", ["mine.csv"]),
+    ],
+)
+def test_a_bad_file_is_refused_before_any_training(setting, content, parts, refusal, fresh):
+    (fresh.folder / "mine.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    message = refusal("-p", setting, "mine.csv")
+    assert all(part in message for part in parts), message
+
+
+@pytest.mark.parametrize(
+    ("words", "part"),
+    [
+        (["-p", "korean_generator", "nobody/no-such-model"], "nobody/no-such-model"),
+        (["-p", "summary_model", "{models}/gpt2"], "not an encoder-decoder"),
+        (["-p", "korean_encoder", "{models}/gpt2"], "not an encoder"),
+        (["-p", "summary_model", "{models}"], "no config.json"),
+        (["-p", "bertscore_layer", "9"], "only 2 layers"),
+        (["-p", "articles", "cnn"], "cnn_dailymail"),
+        (["-p", "nli_seed", "1"], "Did you mean 'nli_seeds'"),
+        (["--only", "02,09"], "no notebook '09'"),
+        (["--data", "nowhere"], "no folder"),
+        (["--replay"], "no stored run"),
+    ],
+)
+def test_a_bad_model_or_option_is_refused_before_any_training(words, part, refusal, models):
+    assert part in refusal(*(word.format(models=models) for word in words))
+
+
+@pytest.mark.slow
+def test_the_study_runs_on_a_users_files_and_follows_a_change_to_them(fresh, articles):
+    news = articles.drop_duplicates("group").rename(columns={"article": "Body", "summary": "Highlights"})
+    news = pd.concat([news, news.head(1).assign(Highlights="")])[["Body", "Highlights"]]
+    news.to_excel(fresh.folder / "news.xlsx", index=False)
+    english = load_nli("sample", SAMPLE)
+    english.drop(columns=["split", "group"]).assign(type="$5 <b>and $10").to_csv(
+        fresh.folder / "en.csv", sep=";", index=False
+    )
+    korean = load_korean("sample", SAMPLE, english)[["id", "premise", "hypothesis", "explanation"]]
+    korean.to_csv(fresh.folder / "ko.csv", index=False, encoding="cp949", errors="ignore")
+    judgements = [
+        (f"r{r}", f"i{i}", "=1+1", "<script>", "AB"[(i + r) % 4 == 0]) for r in range(3) for i in range(6)
+    ]
+    pd.DataFrame(judgements, columns=["rater", "item", "system_a", "system_b", "best"]).to_csv(
+        fresh.folder / "r.csv", index=False
+    )
+    files = {"articles": "news.xlsx", "nli": "en.csv", "nli_korean": "ko.csv", "ratings": "r.csv"}
+    options = {"base": str(fresh.profile), "article_columns": {"article": "Body"}, "encoding": "cp949"}
+    fresh.profile = fresh.folder / "mine.yaml"
+    fresh.profile.write_text(yaml.safe_dump(files | options))
+
+    fresh.run(cwd=fresh.folder.parent)
+    assert fresh.table("article_splits")["rows"].sum() == 48
+    assert fresh.table("reader_notes").query("corpus == 'articles'")["rows"].tolist() == [1]
+    assert fresh.table("instruct_training")["articles_cut"].tolist() == [24] * 3
+    assert set(fresh.table("translation_effect")["test_text"]) == {"english", "natural"}
+    assert fresh.table("rating_ranks")["system"].tolist() == ["'=1+1", "<script>"]
+    for notebook in fresh.out.glob("*.ipynb"):
+        assert not any(
+            markup in notebook.read_text(encoding="utf-8") for markup in ("<script>", "<b>and", "$5")
+        )
+
+    news.iloc[2:].to_excel(fresh.folder / "news.xlsx", index=False)
+    printed = fresh.run("--only", "01")
+    assert fresh.table("article_splits")["rows"].sum() == 46
+    assert (
+        "02_instruct is stale: its input articles has changed" in printed
+        and "06_korean_nile is" not in printed
+    )

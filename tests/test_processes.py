@@ -1,0 +1,108 @@
+"""Stages as two launched processes, on loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import yaml
+
+from legible.data.sources import SAMPLE
+from legible.models.resume import in_chunks
+from legible.study.launch import Runner
+from legible.study.profile import StudyError, load_profile
+from legible.study.stages import Stage
+
+pytestmark = pytest.mark.slow
+
+
+def who_did_what(runner):
+    def stage(folder):
+        return in_chunks(
+            pd.DataFrame({"n": range(7)}), lambda chunk: chunk.assign(pid=os.getpid()), folder, 2
+        )
+
+    done = Stage("", stage, (), {}, runner).value()
+    assert done["n"].tolist() == list(range(7))
+    assert done["pid"].nunique() == 2 and os.getpid() not in set(done["pid"])
+
+
+def test_two_processes_share_the_items_and_do_each_once():
+    who_did_what(Runner(2))
+
+
+def test_two_hosts_meet_through_accelerates_configuration(tmp_path):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    for rank in (0, 1):
+        hosts = {
+            "num_machines": 2,
+            "machine_rank": rank,
+            "main_process_ip": "127.0.0.1",
+            "main_process_port": port,
+        }
+        launch = {"compute_environment": "LOCAL_MACHINE", "distributed_type": "MULTI_GPU", "num_processes": 2}
+        (tmp_path / f"{rank}.yaml").write_text(yaml.safe_dump(hosts | launch | {"same_network": True}))
+    command = [sys.executable, "-m", "legible.study.cli", "join", tmp_path / "1.yaml"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as other:
+        try:
+            assert "Waiting" in other.stdout.readline()
+            who_did_what(Runner(2, str(tmp_path / "0.yaml")))
+        finally:
+            other.terminate()
+
+
+def test_a_launch_that_starts_too_few_processes_is_refused(tmp_path):
+    alone = {
+        "compute_environment": "LOCAL_MACHINE",
+        "distributed_type": "MULTI_CPU",
+        "num_processes": 2,
+        "use_cpu": True,
+    }
+    (tmp_path / "alone.yaml").write_text(yaml.safe_dump(alone))
+    with pytest.raises(StudyError, match=r"1 process\(es\) joined, and the profile asks for 2"):
+        who_did_what(Runner(2, str(tmp_path / "alone.yaml")))
+
+
+def test_two_processes_train_and_decode_as_one_does(fresh, finished):
+    fresh.run("--only", "02,03,04", "-p", "processes", "2")
+
+    def scores(study, name):
+        return pd.read_parquet(study.out / f"scores/{name}.parquet")
+
+    alone, together = (
+        scores(study, "02_curve_score_instruct")["loss"].tolist() for study in (finished, fresh)
+    )
+    assert together == pytest.approx(alone, rel=1e-3)
+    kl = scores(fresh, "03_curve_score_instruct_ppo")["kl"]
+    assert len(kl) == 3 and kl[0] == pytest.approx(0, abs=1e-4) and kl[2] != 0
+    for name in (
+        "02_system_no_control",
+        "03_system_score_instruct_ppo",
+        "04_system_score_instruct_lookahead",
+    ):
+        alone, together = (scores(study, name)[["id", "target"]] for study in (finished, fresh))
+        assert together.equals(alone) and len(together) == 12 and not together.duplicated().any()
+
+
+def test_the_paper_profile_runs_with_its_sizes_and_names_overridden(fresh):
+    tiny = load_profile(str(fresh.profile))
+    names = [name for name in yaml.safe_load(fresh.profile.read_text()) if name != "precision"]
+    changes = {
+        name: getattr(tiny, name) for name in [*names, "articles", "nli", "nli_korean", "ratings", "clear"]
+    }
+    fresh.profile = "paper"
+    fresh.run(
+        *(word for name, value in (changes | {"nli_seeds": [0, 1]}).items() for word in ("-p", name, value))
+    )
+    entries = json.loads((fresh.out / "manifest.json").read_text())["notebooks"]
+    assert len(entries) == 7 and entries["04_lookahead"]["parameters"]["split"] == "test"
+    accuracy = fresh.table("nile_accuracy")
+    assert set(accuracy["seeds"] + accuracy["collapsed"]) == {2}
+    scored = pd.read_parquet(fresh.out / "scores/06_ko_nile_ns_append_seed1.parquet")["id"]
+    english = pd.read_json(SAMPLE[1], lines=True)
+    assert set(scored) <= set(english["id"][english["split"] == "test"])

@@ -1,0 +1,73 @@
+"""What only pretrained models can show. They are downloaded once."""
+
+import copy
+
+import pandas as pd
+import pytest
+import torch
+from plain import differences, plain_lookahead
+from transformers import AutoModelForSeq2SeqLM
+
+from legible.models.hub import ModelError, fetch_model
+from legible.models.loading import load_model, load_tokenizer, save_model
+from legible.study.profile import load_profile
+from legible.summaries.lookahead import Lookahead
+from legible.summaries.prompts import encode_requests, score_prompt
+from legible.summaries.writing import draft_scorer, write_summaries
+from legible.translation.translate import translate_rows
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def flan():
+    return fetch_model(load_profile("quick").summary_model)
+
+
+def test_flan_t5_keeps_its_loss_however_it_is_loaded_copied_or_saved(flan, tmp_path):
+    words = load_tokenizer(flan)
+    batch = words(
+        "Translate to German: The house is small.", text_target="Das Haus ist klein.", return_tensors="pt"
+    )
+    ours = load_model(flan, AutoModelForSeq2SeqLM)
+    again = load_model(save_model(ours, words, tmp_path / "once"), AutoModelForSeq2SeqLM)
+    twice = load_model(save_model(copy.deepcopy(again), words, tmp_path / "twice"), AutoModelForSeq2SeqLM)
+    with torch.no_grad():
+        plain = AutoModelForSeq2SeqLM.from_pretrained(flan)(**batch).loss.item()
+        assert plain < 1.5
+        assert [model(**batch).loss.item() for model in (ours, again, twice)] == pytest.approx(
+            [plain] * 3, abs=1e-4
+        )
+
+
+def test_lookahead_writes_the_plain_algorithms_tokens_on_flan_t5(flan, articles):
+    words, model = load_tokenizer(flan), load_model(flan, AutoModelForSeq2SeqLM)
+    texts, targets = articles["article"].unique()[:3], [90, 60, 30]
+    sources, _ = encode_requests(words, score_prompt, texts, targets, 96)
+    fre_of = draft_scorer(words, texts, real_words=False)
+    oracle, margins = plain_lookahead(model, sources, targets, fre_of, 16, n=8)
+    assert differences(Lookahead(n=8).decode(model, sources, targets, fre_of, 16, 2), oracle, margins) == []
+
+
+def test_a_long_name_survives_twice_though_the_checkpoint_bans_repeats(flan, tmp_path):
+    model = AutoModelForSeq2SeqLM.from_pretrained(flan)
+    model.generation_config.no_repeat_ngram_size = 3
+    save_model(model, load_tokenizer(flan), tmp_path)
+    request = pd.DataFrame({"article": ["Okonkwolo met Ann, and Ann thanked Okonkwolo."], "target": 50})
+    options = {"source_tokens": 64, "summary_tokens": 40, "batch_size": 1}
+    written = write_summaries(request, tmp_path, prompt=lambda fre: "Repeat this sentence:", **options)
+    assert written["summary"].item().count("Okonkwolo") == 2
+
+
+def test_t5_translates_into_german_and_is_refused_for_korean(tmp_path):
+    t5 = fetch_model("google-t5/t5-small@df1b051c49625cf57a3d0d8d3863ed4d13564fe4")
+    texts = {
+        "premise": "The house is small.",
+        "hypothesis": ["The dog is old.", "The water is cold."],
+        "explanation": "",
+    }
+    german = translate_rows(pd.DataFrame(texts), t5, language="de", folder=tmp_path)
+    assert german.iloc[1].tolist() == ["Das Haus ist klein.", "Das Wasser ist kalt.", ""]
+    assert len(pd.concat(map(pd.read_parquet, tmp_path.glob("chunk*")))) == 3
+    with pytest.raises(ModelError, match="writes Korean"):
+        translate_rows(pd.DataFrame(texts), t5, folder=tmp_path / "ko")

@@ -1,0 +1,186 @@
+"""The seven notebooks through `legible run` and plain papermill, on tiny models."""
+
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+from conftest import ROOT
+
+from legible import score_text
+from legible.study import places
+from legible.study.profile import Profile
+
+SYSTEMS = [
+    "no_control",
+    "category_instruct",
+    "score_instruct",
+    "score_instruct_ppo",
+    "score_instruct_lookahead",
+]
+
+
+def new_stages(study, *words):
+    before = study.stages()
+    printed = study.run(*words)
+    return sorted(name.rpartition("-")[0] for name, _ in study.stages() - before), printed
+
+
+def own_checkout(study):
+    """Notebooks and profiles in the folder that the run starts from, where a reader can edit them."""
+    for name in ("notebooks", "params"):
+        shutil.copytree(ROOT / name, study.folder / name)
+
+
+def edit(notebook, old, new):
+    content = nbformat.read(notebook, 4)
+    [cell] = [cell for cell in content.cells if old in cell.source]
+    cell.source = cell.source.replace(old, new)
+    nbformat.write(content, notebook)
+
+
+def test_the_run_shows_progress_and_says_what_to_open(finished):
+    assert " left | 01_data" in finished.printed and finished.printed.count(": done in ") == 7
+    assert finished.printed.rstrip().endswith("lab out/04_lookahead.ipynb")
+
+
+def test_tables_have_their_documented_rows(finished):
+    control, nile, effect = map(finished.table, ["control", "nile_accuracy", "translation_effect"])
+    assert control["system"].tolist() == SYSTEMS and set(control["n"]) == {3}
+    assert len(finished.table("control_by_level")) == 5 * 4
+    assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14
+    assert len(effect.drop_duplicates(["train_text", "test_text"])) == 5
+    assert finished.table("rating_ranks")["simulated"].all()
+
+
+def test_control_is_the_mean_miss_of_the_stored_text(finished):
+    written = pd.read_json(finished.out / "text/04_system_score_instruct_lookahead.jsonl", lines=True)
+    misses = [abs(score_text(row.summary).fre - row.target) for row in written.itertuples()]
+    assert len(misses) == 12
+    assert finished.table("control")["fre_delta"].iloc[-1] == pytest.approx(sum(misses) / 12, rel=1e-5)
+
+
+@pytest.mark.parametrize("source", places.notebooks(), ids=lambda path: path.stem)
+def test_an_executed_notebook_opens_with_its_answer_and_holds_no_debris(source, finished):
+    executed, cells = finished.out / source.name, nbformat.read(source, 4).cells
+    assert not any(cell.get("outputs") for cell in cells)
+    done = nbformat.read(executed, 4).cells
+    assert [cell.source for cell in done] == [cell.source for cell in cells]
+    assert "<b>Answer.</b>" in done[2].outputs[0].data["text/html"]
+    text = executed.read_text(encoding="utf-8") + (finished.out / "manifest.json").read_text()
+    for debris in (
+        str(finished.folder),
+        str(finished.profile.parent),
+        str(ROOT),
+        "Warning",
+        "it/s",
+        "stderr",
+    ):
+        assert debris not in text
+
+
+def test_no_notebook_variable_could_be_taken_for_a_parameter():
+    for source in places.notebooks():
+        cells = [cell for cell in nbformat.read(source, 4).cells[2:] if cell.cell_type == "code"]
+        nodes = [node for cell in cells for node in ast.walk(ast.parse(cell.source))]
+        assigned = {
+            node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+        assert not assigned & {*Profile.model_fields, "profile", "data", "out", "replay"}
+
+
+def test_scores_hold_no_text_and_the_manifest_says_how_they_came_about(finished):
+    for file in (finished.out / "scores").iterdir():
+        assert not {"article", "summary", "reference", "premise", "hypothesis", "t_e"} & set(
+            pd.read_parquet(file)
+        )
+    entry = json.loads((finished.out / "manifest.json").read_text())["notebooks"]["03_rl"]
+    assert entry["parameters"]["ppo_steps"] == 3 and "nli_batch" not in entry["parameters"]
+    assert list(entry["read"]) == ["02_instruct"] and "articles" in entry["inputs"]
+    [training] = [stage for stage in entry["stages"] if stage["function"] == "train_ppo"]
+    assert training["seconds"] > 0 and training["peak_mb"] > 100
+
+
+def test_a_second_run_with_edited_prose_and_figures_trains_nothing(study):
+    own_checkout(study)
+    edit(study.folder / "notebooks/02_instruct.ipynb", "Nobody wrote", "No one wrote")
+    edit(study.folder / "notebooks/03_rl.ipynb", "figsize=(9, 3.2)", "figsize=(8, 3)")
+    before, figures = study.files("tables", "scores"), study.files("figures")
+    stages, printed = new_stages(study)
+    assert stages == [] and "stale" not in printed and study.files("tables", "scores") == before
+    assert [path.name for path, now in study.files("figures").items() if now != figures[path]] == [
+        "ppo_curves.png"
+    ]
+
+
+def test_a_changed_parameter_reruns_what_depends_on_it_and_marks_the_rest_stale(study):
+    stages, printed = new_stages(study, "--only", "02,03", "-p", "ppo_steps", "2")
+    assert stages == ["measure_summaries", "train_ppo", "write_summaries", "write_summaries"]
+    assert [line.split()[0] for line in printed.splitlines() if "stale" in line] == [
+        "04_lookahead",
+        "05_human_eval",
+    ]
+    refusal = study.run("--only", "04", fails=True)
+    assert "ppo_steps = 2, which is now 3" in refusal and "--only 03" in refusal
+
+
+def test_a_readers_reward_retrains_ppo_alone_and_gets_its_own_name(study):
+    own_checkout(study)
+    reward = "def brief(summary, target):\n    return -len(summary)\nrewards = [ppo.gaussian_reward, brief]"
+    edit(study.folder / "notebooks/03_rl.ipynb", "rewards = [ppo.gaussian_reward]", reward)
+    stages, _ = new_stages(study, "--only", "03,04")
+    assert [name for name in stages if name.startswith("train")] == ["train_ppo"]
+    assert study.table("control")["system"].tolist() == [*SYSTEMS[:4], "score_instruct_ppo_brief", SYSTEMS[4]]
+    own, default = (
+        pd.read_parquet(study.out / f"scores/03_curve_score_instruct_ppo{n}.parquet") for n in ("_brief", "")
+    )
+    assert own["reward"].max() < 0 <= default["reward"].min()
+
+
+def test_replay_rebuilds_a_published_run_with_no_model_cache_or_network(study):
+    own_checkout(study)
+    before = study.files("tables")
+    published = shutil.copytree(
+        study.out, study.folder / "outputs/quick", ignore=shutil.ignore_patterns("text")
+    )
+    shutil.rmtree(published / "tables"), shutil.rmtree(study.cache)
+    environment = study.environment | {"HF_HOME": str(study.folder / "no-models")}
+    command = [sys.executable, "-m", "legible.study.cli", "run", "quick", "--replay"]
+    done = subprocess.run(command, cwd=study.folder, env=environment, capture_output=True, text=True)
+    assert "This is a replay of outputs/quick:" in done.stdout and done.returncode == 0, done.stderr
+    study.out = study.folder / "outputs/quick-local"
+    assert study.files("tables") == before
+    assert not study.cache.exists() and not (published / "tables").exists()
+
+
+def papermill(study, notebook, *words):
+    command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / f"{notebook}.ipynb", "done.ipynb"]
+    command += ["-p", "profile", study.profile, "-p", "out", study.out, *words]
+    return subprocess.run(command, cwd=study.folder, env=study.environment, capture_output=True, text=True)
+
+
+def test_plain_papermill_runs_a_notebook_and_parses_its_parameters(study):
+    done = papermill(study, "02_instruct", "-p", "targets", "[90, 30]", "-p", "dropout", "false")
+    assert done.returncode == 0, done.stderr
+    assert set(pd.read_parquet(study.out / "scores/02_system_no_control.parquet")["target"]) == {90, 30}
+
+
+def test_plain_papermill_names_the_command_for_a_missing_result_and_refuses_a_misspelling(fresh):
+    message = papermill(fresh, "04_lookahead").stderr
+    assert f"Run: legible run {fresh.profile} --out {fresh.out} --only 02,03" in message
+    assert "Did you mean 'ppo_steps'?" in papermill(fresh, "03_rl", "-p", "ppo_step", "2").stderr
+
+
+def test_the_kernel_is_the_interpreter_that_started_the_run(fresh):
+    kernel = fresh.folder / "jupyter/kernels/python3"
+    kernel.mkdir(parents=True)
+    (kernel / "kernel.json").write_text(
+        json.dumps({"argv": ["false"], "display_name": "Other", "language": "python"})
+    )
+    fresh.run("--only", "1", env=fresh.environment | {"JUPYTER_PATH": os.fspath(fresh.folder / "jupyter")})
+    assert fresh.table("article_splits")["groups"].tolist() == [32, 8, 8]

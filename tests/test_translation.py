@@ -1,0 +1,72 @@
+"""Each family of translation models is told the language in its own way. The models are tiny and untrained."""
+
+import io
+import json
+
+import pytest
+import sentencepiece
+import torch
+from transformers import (
+    M2M100Config,
+    M2M100ForConditionalGeneration,
+    M2M100Tokenizer,
+    MarianConfig,
+    MarianMTModel,
+    MarianTokenizer,
+    NllbTokenizer,
+)
+
+from legible.translation.translate import KNOWN, translator
+
+SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
+SIZES = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in SIZES.items()} | {
+    "d_model": 16
+}
+
+
+def build(family, folder):
+    pieces = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(KNOWN), model_writer=pieces, model_type="char", minloglevel=2
+    )
+    (folder / "pieces.model").write_bytes(pieces.getvalue())
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", ">>kor<<", "▁", *sorted(set("".join(KNOWN)) - {" "})]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    (folder / "tokens.json").write_text(json.dumps(vocabulary))
+    spm, tokens_file = str(folder / "pieces.model"), str(folder / "tokens.json")
+    if family == "marian":
+        words = MarianTokenizer(spm, spm, tokens_file)
+        model = MarianMTModel(
+            MarianConfig(
+                vocab_size=len(tokens), pad_token_id=1, eos_token_id=2, decoder_start_token_id=1, **SIZES
+            )
+        )
+    else:
+        words = (
+            M2M100Tokenizer(tokens_file, spm, src_lang="fr")
+            if family == "m2m100"
+            else NllbTokenizer(vocabulary, [], src_lang="fra_Latn")
+        )
+        model = M2M100ForConditionalGeneration(M2M100Config(vocab_size=400, **SIZES))
+    words.save_pretrained(folder), model.save_pretrained(folder)
+    return words, type(model)
+
+
+@pytest.mark.parametrize(
+    ("family", "source_starts", "output_starts"),
+    [("m2m100", "__en__", "__ko__"), ("nllb", "eng_Latn", "kor_Hang"), ("marian", ">>kor<<", None)],
+)
+def test_the_language_codes_reach_the_model(family, source_starts, output_starts, tmp_path, monkeypatch):
+    torch.manual_seed(0)
+    words, kind = build(family, tmp_path)
+    generate, seen = kind.generate, []
+
+    def watched(model, **options):
+        seen.extend([options["input_ids"][0].tolist(), (written := generate(model, **options))[0].tolist()])
+        return written
+
+    monkeypatch.setattr(kind, "generate", watched)
+    assert len(translator(tmp_path, "ko")(["good day", "new car"])) == 2
+    assert seen[0][0] == words.convert_tokens_to_ids(source_starts) != words.unk_token_id
+    if output_starts:
+        assert seen[1][1] == words.convert_tokens_to_ids(output_starts) != words.unk_token_id
