@@ -117,7 +117,7 @@ def test_a_processor_learns_to_follow_telling_explanations(processor, models, tm
         t_e=entailed.map({True: "so it is", False: "not"}),
         t_c=entailed.map({True: "never", False: "but it is"}),
     )
-    design, recipe = Design("nile_ph", processor, "en", 8), Recipe(3, 4, 1e-2, precision="float32")
+    design, recipe = Design("nile_ph", processor, "en", 8), Recipe(2, 8, 3e-3, precision="float32")
     trained = train_classifier(rows, models / "bert", design=design, recipe=recipe, folder=tmp_path / "train")
     predicted = classify(
         rows[rows["split"] == "test"], trained, models / "bert", design=design, folder=tmp_path

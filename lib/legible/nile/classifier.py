@@ -94,9 +94,9 @@ def train_classifier(
     def healthy() -> bool:
         return not has_collapsed(classifier.probabilities(watched))
 
-    curve = fit(
-        classifier, summed_loss, training["length"].tolist(), [1] * len(training), recipe, folder, healthy
-    )
+    # Length is ranked within each label: where length gives the label away, a batch would hold only one.
+    lengths = training.groupby("label")["length"].rank(method="first", pct=True)
+    curve = fit(classifier, summed_loss, lengths.tolist(), [1] * len(training), recipe, folder, healthy)
     outcome = {
         "collapsed": not healthy(),
         "training_rows": len(training),
