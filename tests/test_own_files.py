@@ -86,7 +86,7 @@ def test_the_study_runs_on_a_users_files_and_follows_a_change_to_them(fresh, art
     fresh.profile = fresh.folder / "mine.yaml"
     fresh.profile.write_text(yaml.safe_dump(files | options))
 
-    fresh.run(cwd=fresh.folder.parent)
+    assert "articles: 1 row(s) dropped: no reference summary" in fresh.run(cwd=fresh.folder.parent)
     assert fresh.table("article_splits")["rows"].sum() == 48
     assert fresh.table("reader_notes").query("corpus == 'articles'")["rows"].tolist() == [1]
     assert fresh.table("instruct_training")["articles_cut"].tolist() == [24] * 3

@@ -17,7 +17,8 @@ def word_for_word(rows: pd.DataFrame) -> pd.DataFrame:
 
 def traits(rows: pd.DataFrame, corpus: pd.DataFrame) -> pd.DataFrame:
     """What accuracy is resampled and broken down by, for each row, without its text."""
-    seen = corpus["premise"][corpus["split"] == "train"]
+    # For test rows, validation counts as seen too: it was cut from the publisher's training set.
+    seen = corpus["premise"][~corpus["split"].isin({"test", *rows["split"]})]
     return rows[["id", "type"]].assign(
         group=pd.factorize(rows["group"])[0],
         unseen_premise=~rows["premise"].isin(seen),

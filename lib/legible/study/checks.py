@@ -1,24 +1,31 @@
 """What is refused before any training: unreadable data, and models that are missing or unfit."""
 
-from transformers import AutoConfig
+from typing import Any
 
-from legible.models.stepper import check_steppable
-from legible.nile.generators import generator_kind
 from legible.study import corpora
 from legible.study.profile import StudyError
 from legible.study.rating_steps import own_ratings
 from legible.study.run import Run
+from legible.study.stages import Stage
 
 
 def check_inputs(run: Run, numbers: set[str]) -> None:
     """Reads all that those notebooks will need, so that a fault shows now and not in the sixth hour."""
+    _check_data(run, numbers)
+    if numbers - {"01", "05"}:
+        _check_models(run, numbers)
+
+
+def _check_data(run: Run, numbers: set[str]) -> None:
     p = run.profile
 
-    def config(setting: str) -> AutoConfig:
-        return AutoConfig.from_pretrained(run.input(setting).value(), trust_remote_code=False)
+    def read(setting: str, corpus: Stage) -> None:
+        for note, rows in corpus.value().attrs.get("notes", {}).items():
+            if note.startswith("dropped"):
+                print(f"{setting}: {rows:,} row(s) {note}")
 
     if numbers & {"01", "02", "03", "04"}:
-        corpora.articles(run).value()
+        read("articles", corpora.articles(run))
     if "01" in numbers and p.clear:
         run.input("clear").value()
     if "05" in numbers and p.ratings == "public":
@@ -26,11 +33,24 @@ def check_inputs(run: Run, numbers: set[str]) -> None:
     elif "05" in numbers and p.ratings != "simulated":
         own_ratings(run).value()
     if numbers & {"01", "06", "07"}:
-        corpora.english(run).value()
+        read("nli", corpora.english(run))
         if not corpora.must_translate(run):
-            corpora.korean(run).value()
+            read("nli_korean", corpora.korean(run))
         elif numbers & {"06", "07"}:
             run.input("translation_model").value()
+
+
+def _check_models(run: Run, numbers: set[str]) -> None:
+    # These import torch, which takes seconds that a replay or a refused data file need not spend.
+    from transformers import AutoConfig
+
+    from legible.models.stepper import check_steppable
+    from legible.nile.generators import generator_kind
+
+    p = run.profile
+
+    def config(setting: str) -> Any:
+        return AutoConfig.from_pretrained(run.input(setting).value(), trust_remote_code=False)
 
     if numbers & {"02", "03", "04"}:
         summarizer = config("summary_model")

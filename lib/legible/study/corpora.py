@@ -4,7 +4,6 @@ from legible.data.corpora import load_articles, load_korean, load_nli
 from legible.study.inputs import source_name
 from legible.study.run import Run
 from legible.study.stages import Stage
-from legible.translation.translate import translate_rows
 
 
 def _options(run: Run, setting: str, columns: str) -> dict:
@@ -35,6 +34,8 @@ def must_translate(run: Run) -> bool:
 
 def korean(run: Run) -> Stage:
     if must_translate(run):
+        from legible.translation.translate import translate_rows  # it imports torch
+
         return run.stage(
             "translating into Korean", translate_rows, english(run), run.input("translation_model")
         )

@@ -1,6 +1,5 @@
 """What a notebook talks to: its settings, its stages, and the files that it writes."""
 
-import ast
 import os
 import platform
 import shlex
@@ -19,44 +18,13 @@ from matplotlib.figure import Figure
 from legible.study import figures, places, show
 from legible.study.inputs import Input
 from legible.study.launch import Runner
-from legible.study.profile import Profile, StudyError, load_profile, profile_path, recorded, refuse_unknown
+from legible.study.profile import Profile, StudyError, load_profile, profile_path, recorded
 from legible.study.record import Entry, Record, results_of, standing
 from legible.study.stages import Lazy, Shared, Stage, lineage, versions
-
-RUN_PARAMETERS = ("profile", "data", "out", "replay")
 
 
 def default_folder(profile: str) -> Path:
     return places.outputs() / f"{profile_path(profile).stem}-local"
-
-
-def start(notebook: str, namespace: dict[str, Any]) -> "Run":
-    """Opens a run from a notebook's parameter cell, and whatever papermill put after it."""
-    assigned = [
-        node.id
-        for cell in namespace.get("In", [])
-        if cell.startswith("# Parameters")
-        for node in ast.walk(ast.parse(cell))
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id in namespace
-    ]
-    known = [*RUN_PARAMETERS, *Profile.model_fields]
-    try:
-        refuse_unknown(assigned, known, notebook)
-    except StudyError:
-        for name in set(assigned) - set(known):  # or it would still be refused after the cell is mended
-            del namespace[name]
-        raise
-    changes = {name: namespace[name] for name in Profile.model_fields if namespace.get(name) is not None}
-    replay = str(namespace["replay"]).lower()
-    if replay not in ("true", "false"):
-        raise StudyError(f"replay is true or false, not {namespace['replay']!r}.")
-    data, out = (
-        Path(str(namespace[n])).expanduser().resolve() if namespace[n] else None for n in ("data", "out")
-    )
-    figures.use_style()
-    run = Run(notebook, str(namespace["profile"]), changes, data, out, replay == "true")
-    run.open_answer()
-    return run
 
 
 class _Settings:
@@ -128,6 +96,7 @@ class Run:
         self._answer: Any = None
 
     def open_answer(self) -> None:
+        """Keeps a place under the notebook's question, for `finish` to fill."""
         self._answer = display(
             show.paragraph("The answer appears here when the last cell has run."), display_id=True
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from legible.study import places
+from legible.study.checks import check_inputs
 from legible.study.execute import execute
 from legible.study.fingerprint import digest
 from legible.study.inputs import Input
@@ -45,8 +46,6 @@ def run_study(
         raise StudyError(f"--data: there is no folder {data}.")
     record = Record(out or default_folder(profile))
     if not replay:
-        from legible.study.checks import check_inputs  # it imports torch, which takes seconds
-
         print("Checking the data and the models. A first run downloads them.", flush=True)
         check_inputs(
             Run("checks", profile, changes, data, record.folder), {path.stem[:2] for path in notebooks}
