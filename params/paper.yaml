@@ -5,7 +5,7 @@ split: test
 dropout: true
 processes: 1             # set it to your number of GPUs
 minutes:                 # a rough guess for one A100
-  {01_data: 15, 02_instruct: 30000, 03_rl: 1500, 04_lookahead: 1500, 05_human_eval: 1, 06_korean_nile: 300,
+  {01_data: 15, 02_instruct: 6500, 03_rl: 1000, 04_lookahead: 650, 05_human_eval: 1, 06_korean_nile: 300,
    07_translation_errors: 20}
 
 articles: cnn_dailymail_full

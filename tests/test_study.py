@@ -118,6 +118,7 @@ def test_a_second_run_with_edited_prose_and_figures_trains_nothing(study):
     ]
 
 
+@pytest.mark.slow
 def test_a_changed_parameter_reruns_what_depends_on_it_and_marks_the_rest_stale(study):
     stages, printed = new_stages(study, "--only", "02,03", "-p", "ppo_steps", "2")
     assert stages == ["measure_summaries", "train_ppo", "write_summaries", "write_summaries"]
@@ -142,6 +143,7 @@ def test_a_readers_reward_retrains_ppo_alone_and_gets_its_own_name(study):
     assert own["reward"].max() < 0 <= default["reward"].min()
 
 
+@pytest.mark.slow
 def test_replay_rebuilds_a_published_run_with_no_model_cache_or_network(study):
     own_checkout(study)
     before = study.files("tables")

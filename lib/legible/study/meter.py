@@ -28,8 +28,9 @@ class Meter:
         print("\r\033[K" * self.live + text, flush=True)
 
     def time_left(self, notebook: str, elapsed: float, stage_left: float) -> float:
-        # The profile's estimate, bent toward this machine's pace. Stored stages say little about that pace.
-        pace = min(max((self.spent + 60) / (self.planned + 60), 0.3), 10)
+        # The profile's estimate, bent toward this machine's pace as more of the run is done.
+        trust = (self.planned + sum(self.expected.values())) / 4
+        pace = (self.spent + trust) / (self.planned + trust)
         later = sum(seconds for name, seconds in self.expected.items() if name != notebook)
         return max(self.expected[notebook] * pace - elapsed, stage_left, 5) + later * pace
 
