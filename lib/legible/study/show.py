@@ -34,7 +34,7 @@ def table(frame: pd.DataFrame) -> None:
             digits = (
                 0 if (values.dropna() % 1 == 0).all() else 1 if largest >= 10 else 2 if largest > 1 else 3
             )
-            return ["–" if pd.isna(value) else f"{value:,.{digits}f}" for value in values]
+            return ["–" if pd.isna(value) else f"{value:z,.{digits}f}" for value in values]
         return ["–" if pd.isna(value) else _escaped(value) for value in values]
 
     sides = ["right" if pd.api.types.is_numeric_dtype(frame[name]) else "left" for name in frame]
@@ -74,8 +74,8 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 def interval(row: Any, value: str = "difference", digits: int = 1) -> str:
     """A row's value with its `lo` and `hi`, in words."""
     if math.isnan(row["lo"]):
-        return f"{row[value]:.{digits}f} (too few items for an interval)"
-    return f"{row[value]:.{digits}f} (95% interval {row['lo']:.{digits}f} to {row['hi']:.{digits}f})"
+        return f"{row[value]:z.{digits}f} (too few items for an interval)"
+    return f"{row[value]:z.{digits}f} (95% interval {row['lo']:z.{digits}f} to {row['hi']:z.{digits}f})"
 
 
 def verdict(row: Any, lower: str, higher: str, unclear: str) -> str:
