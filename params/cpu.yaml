@@ -4,8 +4,8 @@ base: quick
 
 split: validation
 minutes:
-  {01_data: 1.5, 02_instruct: 13, 03_rl: 5, 04_lookahead: 4, 05_human_eval: 0.5, 06_korean_nile: 19,
-   07_translation_errors: 2}
+  {01_data: 0.8, 02_instruct: 13, 03_rl: 4, 04_lookahead: 3.5, 05_human_eval: 0.3, 06_korean_nile: 20,
+   07_translation_errors: 1}
 
 articles: cnn_dailymail
 nli: flute

@@ -4,7 +4,7 @@
 split: validation        # the split that is scored; score `test` once, for a design that is frozen
 seed: 0                  # chooses training rows, orders batches, draws rollouts
 precision: auto          # for training: float32, bfloat16, or bfloat16 where the hardware has it
-dropout: false           # on a processor, dropout is a third of the time of training
+dropout: false           # it slows training on a processor, and one epoch has little to overfit
 processes: 1             # more than one: each long stage runs as that many launched processes
 accelerate_config: ""    # launch them with this Accelerate configuration file
 minutes:                 # each notebook's time on two cores, for the estimate of the time left
