@@ -169,6 +169,8 @@ def papermill(study, notebook, *words):
 def test_plain_papermill_runs_a_notebook_and_parses_its_parameters(study):
     done = papermill(study, "02_instruct", "-p", "targets", "[90, 30]", "-p", "dropout", "false")
     assert done.returncode == 0, done.stderr
+    cells = nbformat.read(study.folder / "done.ipynb", 4).cells
+    assert [out for cell in cells for out in cell.get("outputs", []) if out.output_type == "stream"] == []
     assert set(pd.read_parquet(study.out / "scores/02_system_no_control.parquet")["target"]) == {90, 30}
 
 

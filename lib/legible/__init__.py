@@ -1,7 +1,11 @@
 """Legible: summaries at a requested reading level, and inference that explains itself."""
 
+import warnings
 from importlib import import_module
 from typing import Any
+
+# In a notebook, tqdm asks for widgets as it is imported. The study draws no progress bar there.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 _HOMES = {
     "score_text": "legible.text",
