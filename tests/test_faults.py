@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 
+import nbformat
 import pandas as pd
 import psutil
 import pytest
@@ -139,9 +140,9 @@ def test_a_failed_notebook_is_named_with_its_cell_and_cause_and_replaces_nothing
     edit(study.folder / "notebooks/03_rl.ipynb", "gaps = paired_table(", "1 / 0\ngaps = paired_table(")
     before = study.files("tables", "scores", "figures"), (study.out / "03_rl.ipynb").read_bytes()
     printed = study.run("--only", "03,04", "-p", "ppo_steps", "1", fails=True)
-    assert (
-        "03_rl failed in cell 25:\n    1 / 0" in printed and "ZeroDivisionError: division by zero" in printed
-    )
+    cells = [cell.source[:5] for cell in nbformat.read(study.folder / "notebooks/03_rl.ipynb", 4).cells]
+    assert f"03_rl failed in cell {cells.index('1 / 0') + 1}:\n    1 / 0" in printed
+    assert "ZeroDivisionError: division by zero" in printed
     assert "04_lookahead is stale" in printed and "04_lookahead: done" not in printed
     assert (study.files("tables", "scores", "figures"), (study.out / "03_rl.ipynb").read_bytes()) == before
 

@@ -10,13 +10,19 @@ import pandas as pd
 
 from legible.models.hub import fetch_model
 from legible.summaries.lookahead import Lookahead
-from legible.summaries.prompts import plain_prompt, score_prompt
+from legible.summaries.prompts import score_prompt
 from legible.summaries.writing import write_summaries
 from legible.text import score_text
 
 DEFAULT_MODEL = "google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
-# An untuned model does not know what a reading ease is, so lookahead does not mention one.
-METHODS = {"lookahead": (plain_prompt, Lookahead(real_words=True)), "instruct": (score_prompt, None)}
+
+
+def highlights_prompt(fre: float) -> str:
+    """An untuned model does not know what a reading ease is. Asked for highlights, it keeps to the article."""
+    return "Write highlights for this article:"
+
+
+METHODS = {"lookahead": (highlights_prompt, Lookahead(real_words=True)), "instruct": (score_prompt, None)}
 
 
 def summarize(
