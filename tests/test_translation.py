@@ -5,6 +5,7 @@ import json
 
 import pytest
 import sentencepiece
+import tiny
 import torch
 from transformers import (
     M2M100Config,
@@ -16,6 +17,7 @@ from transformers import (
     NllbTokenizer,
 )
 
+from legible.models.training import Recipe, fit_seq2seq
 from legible.translation.translate import KNOWN, translator
 
 SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
@@ -70,3 +72,20 @@ def test_the_language_codes_reach_the_model(family, source_starts, output_starts
     assert seen[0][0] == words.convert_tokens_to_ids(source_starts) != words.unk_token_id
     if output_starts:
         assert seen[1][1] == words.convert_tokens_to_ids(output_starts) != words.unk_token_id
+
+
+@pytest.mark.slow
+def test_without_a_korean_file_the_study_translates_its_own_and_says_so(fresh):
+    words, model = tiny.tokenizer(), tiny.t5()
+    sources = words([f"translate English to Korean: {text}" for text in KNOWN]).input_ids
+    targets = words([known["ko"] for known in KNOWN.values()]).input_ids
+    fit_seq2seq(model, sources, targets, Recipe(200, 4, 1e-2, precision="float32"), fresh.folder)
+    words.save_pretrained(fresh.folder / "translator"), model.save_pretrained(fresh.folder / "translator")
+    settings = ["-p", "nli_korean", "flute_ko", "-p", "translation_model", "translator"]
+    assert "texts will take about" in fresh.run("--only", "01,06,07", *settings)
+    assert len(list(fresh.cache.glob("stages/translate_rows-*"))) == 1
+    assert set(fresh.table("nile_accuracy")["language"]) == {"en", "ko"}
+    fresh.run("--only", "07", "--replay")
+    notebook = (fresh.out / "07_translation_errors.ipynb").read_text(encoding="utf-8")
+    assert "made by the profile&#x27;s translation model" in notebook
+    assert set(fresh.table("translation_effect")["test_text"]) == {"english", "natural"}
