@@ -51,6 +51,8 @@ class Lazy:
     def __getitem__(self, name: str | int) -> "Lazy":
         return _Part(self, name)
 
+    __iter__ = None  # or a loop over a stage would ask for its parts for ever
+
 
 class _Part(Lazy):
     def __init__(self, whole: Lazy, name: str | int) -> None:
