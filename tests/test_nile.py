@@ -15,6 +15,7 @@ from legible.nile.classifier import Classifier, Design, classify, has_collapsed,
 from legible.nile.generators import explain, train_generator
 from legible.nile.prefix_lm import PrefixLM
 from legible.nile.processors import LABEL_NAMES, LABELS, aggregate, append, independent
+from legible.nile.recitals import WITHHELD, without_recitals
 from legible.nile.tables import accuracy_gap, accuracy_table
 
 ENGLISH = load_nli("sample", SAMPLE)
@@ -151,3 +152,14 @@ def test_accuracy_by_hand_leaves_out_a_collapsed_run():
         "hi": 0,
     }
     assert math.isnan(accuracy_table(runs[runs["collapsed"]], ["variant"])["accuracy"].item())
+
+
+def test_an_example_that_recites_seven_words_of_training_text_is_withheld():
+    training = pd.DataFrame({"explanation": ["One two three, four five six seven eight."]})
+    examples = pd.DataFrame(
+        {"t_e": ["So two three four five six seven eight"], "t_c": ["two three four five six seven"]}
+    )
+    assert without_recitals(examples, training).iloc[0].tolist() == [
+        WITHHELD,
+        "two three four five six seven",
+    ]
