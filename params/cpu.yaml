@@ -4,7 +4,7 @@ base: quick
 
 split: validation
 minutes:
-  {01_data: 0.8, 02_instruct: 13, 03_rl: 4, 04_lookahead: 3.5, 05_human_eval: 0.3, 06_korean_nile: 20,
+  {01_data: 0.8, 02_instruct: 29, 03_rl: 4, 04_lookahead: 4, 05_human_eval: 4, 06_korean_nile: 20,
    07_translation_errors: 1}
 
 articles: cnn_dailymail
@@ -12,6 +12,8 @@ nli: flute
 nli_korean: flute_ko
 ratings: public
 clear: true
+rated_summaries: true
+judge_split: test
 
 train_articles: 480
 eval_articles: 32

@@ -13,6 +13,8 @@ nli: flute
 nli_korean: flute_ko
 ratings: public
 clear: true
+rated_summaries: true
+judge_split: test
 
 summary_model: google/flan-t5-large
 train_articles: 0
@@ -30,6 +32,9 @@ ppo_epochs: 4
 ppo_rate: 1e-5
 bertscore_model: FacebookAI/roberta-large
 bertscore_layer: 17
+consistency_judge: factcc
+consistency_model: manueldeprada/FactCC
+coherence_judge: unieval
 
 english_generator: openai-community/gpt2-medium
 korean_generator: EleutherAI/polyglot-ko-1.3b

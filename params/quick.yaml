@@ -22,7 +22,8 @@ ratings: simulated       # simulated or public (ReproHum and Goyal); or a file, 
 ratings_columns: {}
 ratings_key: ""          # the key of the batch that your ratings answer
 encoding: utf-8          # of your own text files; Korean Excel writes cp949
-clear: false             # whether to check our scorer against the CLEAR corpus
+clear: false             # whether to use the CLEAR corpus: it checks our scorer, and trains predicted_easiness
+rated_summaries: false   # whether to check the judges against SummEval and QAGS
 
 # Summaries. A model is a folder, or a hub name with an optional @revision.
 summary_model: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
@@ -43,8 +44,17 @@ ppo_rate: 2e-5
 lookahead_k: 5           # candidates at each step
 lookahead_n: 20          # tokens in a rollout
 lookahead_w: 25          # weight of the readability term
+
+# Judges. None of them guides training or decoding.
 bertscore_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 bertscore_layer: 5
+consistency_judge: entailment  # entailment, factcc or unieval
+consistency_model: cross-encoder/nli-MiniLM2-L6-H768@b95119ce93d3e065de6214e38cd4a97b0f2f2c6d
+coherence_judge: flow          # flow, which needs no model, or unieval
+coherence_model: MingZhong/unieval-sum
+easiness_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
+easiness_layers: 9             # only its first layers are run
+judge_split: validation        # which rated texts notebook 05 reports on; choose a judge on validation
 
 # The rating batch.
 raters: 12

@@ -14,10 +14,11 @@ def write(folder, name, text):
 
 def test_clear(tmp_path):
     row = {"ID": 4, "Title": "T", "Excerpt": "A cat sat.", "BT_easiness": -0.5, "Flesch-Reading-Ease": 81.7}
-    pd.DataFrame([row]).to_excel(tmp_path / "clear.xlsx", index=False)
-    assert rated.read_clear([tmp_path / "clear.xlsx"]).to_dict("records") == [
-        {"id": "4", "text": "A cat sat.", "easiness": -0.5, "flesch": 81.7}
-    ]
+    rows = [row | {"ID": 4 + number, "URL": url} for number, url in enumerate(["book", "", "book", ""])]
+    pd.DataFrame(rows).to_excel(tmp_path / "clear.xlsx", index=False)
+    frame = rated.read_clear([tmp_path / "clear.xlsx"])
+    assert frame.iloc[0].tolist() == ["4", "4", "A cat sat.", -0.5, 81.7]
+    assert frame["group"].tolist() == ["4", "5", "4", "7"]
 
 
 def test_summeval_pairs_each_summary_with_its_own_ratings(tmp_path):

@@ -53,6 +53,7 @@ def test_a_bad_file_is_refused_before_any_training(setting, content, parts, refu
         (["-p", "korean_encoder", "{models}/gpt2"], "not an encoder"),
         (["-p", "summary_model", "{models}"], "no config.json"),
         (["-p", "bertscore_layer", "9"], "only 2 layers"),
+        (["-p", "consistency_judge", "factcc"], "label 'correct'"),
         (["-p", "articles", "cnn"], "cnn_dailymail"),
         (["-p", "nli_seed", "1"], "Did you mean 'nli_seeds'"),
         (["--only", "02,09"], "no notebook '09'"),

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 
+from legible.data.rated import SUMMEVAL_CRITERIA
 from legible.data.sources import SAMPLE
 from legible.models.resume import in_chunks
 from legible.study.launch import Runner
@@ -89,16 +90,38 @@ def test_two_processes_train_and_decode_as_one_does(fresh, finished):
         assert together.equals(alone) and len(together) == 12 and not together.duplicated().any()
 
 
-def test_the_paper_profile_runs_with_its_sizes_and_names_overridden(fresh):
+def rated_data(folder, articles):
+    """The sample in the layouts of CLEAR, SummEval and QAGS, with made-up ratings."""
+    for name in ("clear", "summeval", "qags"):
+        (folder / name).mkdir(parents=True)
+    rows = articles.head(40).assign(rating=range(40))
+    clear = {"ID": rows["id"], "URL": "", "Excerpt": rows["summary"], "BT_easiness": rows["rating"]}
+    pd.DataFrame(clear | {"Flesch-Reading-Ease": rows["rating"]}).to_excel(
+        folder / "clear/CLEAR_corpus_final.xlsx"
+    )
+    lists = dict.fromkeys(["machine_summaries", "human_summaries"], ("summary", list))
+    lists |= dict.fromkeys(SUMMEVAL_CRITERIA, ("rating", list))
+    summeval = rows.groupby("group").agg(id=("id", "first"), text=("article", "first"), **lists)
+    summeval.to_parquet(folder / "summeval/test.parquet")
+    votes = [[{"response": "yes" if rating % 2 else "no"}] for rating in rows["rating"]]
+    sentences = [[{"sentence": s, "responses": v}] for s, v in zip(rows["summary"], votes, strict=True)]
+    rows.assign(summary_sentences=sentences).to_json(
+        folder / "qags/mturk_cnndm.jsonl", orient="records", lines=True
+    )
+    return folder
+
+
+def test_the_paper_profile_runs_with_its_sizes_and_names_overridden(fresh, articles):
     tiny = load_profile(str(fresh.profile))
     names = [name for name in yaml.safe_load(fresh.profile.read_text()) if name != "precision"]
-    changes = {
-        name: getattr(tiny, name) for name in [*names, "articles", "nli", "nli_korean", "ratings", "clear"]
-    }
+    changes = {name: getattr(tiny, name) for name in [*names, "articles", "nli", "nli_korean", "ratings"]}
+    changes["consistency_model"] = fresh.profile.with_name("factcc")
     fresh.profile = "paper"
-    fresh.run(
-        *(word for name, value in (changes | {"nli_seeds": [0, 1]}).items() for word in ("-p", name, value))
-    )
+    changes["nli_seeds"] = [0, 1]
+    settings = (word for name, value in changes.items() for word in ("-p", name, value))
+    fresh.run("--data", rated_data(fresh.folder / "data", articles), *settings)
+    assert fresh.table("control")["predicted_easiness"].notna().all()
+    assert set(fresh.table("metric_validity")["data"]) == {"clear", "summeval", "qags"}
     entries = json.loads((fresh.out / "manifest.json").read_text())["notebooks"]
     assert len(entries) == 7 and entries["04_lookahead"]["parameters"]["split"] == "test"
     accuracy = fresh.table("nile_accuracy")

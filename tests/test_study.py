@@ -13,6 +13,7 @@ import pytest
 from conftest import ROOT
 
 from legible import score_text
+from legible.data.published import published
 from legible.study import places
 from legible.study.profile import Profile
 
@@ -55,6 +56,8 @@ def test_tables_have_their_documented_rows(finished):
     assert len(finished.table("control_by_level")) == 5 * 4
     assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14
     assert len(effect.drop_duplicates(["train_text", "test_text"])) == 5
+    assert control[["consistency", "coherence"]].stack().between(0, 1).all()
+    assert finished.table("claims")["claim"].tolist() == [9, 9, 12]
     assert finished.table("rating_ranks")["simulated"].all()
 
 
@@ -121,7 +124,8 @@ def test_a_second_run_with_edited_prose_and_figures_trains_nothing(study):
 @pytest.mark.slow
 def test_a_changed_parameter_reruns_what_depends_on_it_and_marks_the_rest_stale(study):
     stages, printed = new_stages(study, "--only", "02,03", "-p", "ppo_steps", "2")
-    assert stages == ["measure_summaries", "train_ppo", "write_summaries", "write_summaries"]
+    assert set(stages) == {"beside", "judge_summaries", "measure_summaries", "train_ppo", "write_summaries"}
+    assert stages.count("write_summaries") == 2
     assert [line.split()[0] for line in printed.splitlines() if "stale" in line] == [
         "04_lookahead",
         "05_human_eval",
@@ -147,17 +151,37 @@ def test_a_readers_reward_retrains_ppo_alone_and_gets_its_own_name(study):
 def test_replay_rebuilds_a_published_run_with_no_model_cache_or_network(study):
     own_checkout(study)
     before = study.files("tables")
-    published = shutil.copytree(
-        study.out, study.folder / "outputs/quick", ignore=shutil.ignore_patterns("text")
-    )
-    shutil.rmtree(published / "tables"), shutil.rmtree(study.cache)
+    stored = shutil.copytree(study.out, study.folder / "outputs/quick", ignore=shutil.ignore_patterns("text"))
+    shutil.rmtree(stored / "tables"), shutil.rmtree(study.cache)
     environment = study.environment | {"HF_HOME": str(study.folder / "no-models")}
     command = [sys.executable, "-m", "legible.study.cli", "run", "quick", "--replay"]
     done = subprocess.run(command, cwd=study.folder, env=environment, capture_output=True, text=True)
     assert "This is a replay of outputs/quick:" in done.stdout and done.returncode == 0, done.stderr
     study.out = study.folder / "outputs/quick-local"
     assert study.files("tables") == before
-    assert not study.cache.exists() and not (published / "tables").exists()
+    assert not study.cache.exists() and not (stored / "tables").exists()
+
+
+def test_a_folder_of_saved_answers_gives_the_papers_table(study):
+    [key] = (study.out / "ratings/key").iterdir()
+    design, returned = json.loads(key.read_text()), study.folder / "returned"
+    returned.mkdir()
+    for share, screens in enumerate(design["shares"], 1):
+        answers = []
+        for number, screen in enumerate(screens, 1):
+            first, last = ("ABC"[screen["systems"].index(end(screen["systems"]))] for end in (min, max))
+            answers += [
+                {"screen": number, "criterion": "readability", "best": first, "worst": last},
+                {"screen": number, "criterion": "informativeness", "best": last, "worst": first},
+            ]
+        saved = {"format": "legible-ratings", "version": 1, "batch": design["batch"], "share": share}
+        saved |= {"rater": "test", "simulated": True, "answers": answers}
+        (returned / f"{share}.json").write_text(json.dumps(saved))
+    study.run("--only", "05", "-p", "ratings", returned, "-p", "ratings_key", key)
+    table = study.table("rating_paper_layout")
+    assert list(table)[:6] == list(published("ribeiro2023_human"))
+    assert set(table["target"].dropna()) == {30, 90} and table["system"].iloc[0] == "category_instruct"
+    assert table["readability_mu"].idxmax() == table["informativeness_mu"].idxmin() == 0
 
 
 def papermill(study, notebook, *words):

@@ -10,6 +10,7 @@ from transformers import (
     BartConfig,
     BartForConditionalGeneration,
     BertConfig,
+    BertForSequenceClassification,
     BertModel,
     GPT2Config,
     GPT2LMHeadModel,
@@ -87,9 +88,17 @@ def build(folder: Path) -> Path:
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
     encoder = BertModel(BertConfig(vocab_size=VOCABULARY, intermediate_size=48, **sizes))
     causal = GPT2LMHeadModel(GPT2Config(vocab_size=VOCABULARY, bos_token_id=1, eos_token_id=1, **sizes))
+    labels = {"nli": ["neutral", "contradiction", "entailment"], "factcc": ["CORRECT", "INCORRECT"]}
+    sizes |= {"vocab_size": VOCABULARY, "intermediate_size": 48, "initializer_range": 0.3}
+    judges = {
+        name: BertForSequenceClassification(BertConfig(id2label=dict(enumerate(own)), **sizes))
+        for name, own in labels.items()
+    }
+    paired = tokenizer("<s> $A </s>")
     for name, model, own in [
+        *((name, judge, paired) for name, judge in judges.items()),
         ("t5", summarizer, words),
-        ("bert", encoder, tokenizer("<s> $A </s>")),
+        ("bert", encoder, paired),
         ("gpt2", causal, words),
     ]:
         model.save_pretrained(folder / name)
@@ -103,6 +112,10 @@ SETTINGS = {
     "summary_model": "t5",
     "bertscore_model": "bert",
     "bertscore_layer": 1,
+    "consistency_model": "nli",
+    "coherence_model": "t5",
+    "easiness_encoder": "bert",
+    "easiness_layers": 1,
     "english_generator": "gpt2",
     "korean_generator": "bert",
     "english_encoder": "bert",

@@ -15,10 +15,15 @@ TIDE_RENDERINGS = {"f": "figurative", "l": "literal", "a": "equivalent", "x": "n
 
 
 def read_clear(files: list[Path]) -> pd.DataFrame:
-    """CLEAR: `id text easiness flesch`. Easiness is from teachers' comparisons, `flesch` the authors' own."""
+    """CLEAR: `id group text easiness flesch`. Easiness is from teachers' comparisons, `flesch` the authors' own.
+
+    Excerpts with one address, which is often one book, share a group.
+    """
     names = {"ID": "id", "Excerpt": "text", "BT_easiness": "easiness", "Flesch-Reading-Ease": "flesch"}
-    frame = read_table(files[0], header_names=names)[list(names)].rename(columns=names)
-    return frame.astype({"easiness": float, "flesch": float}).reset_index(drop=True)
+    table = read_table(files[0], header_names=names).rename(columns=names).reset_index(drop=True)
+    source = table["URL"].where(table["URL"] != "", table["id"])
+    table["group"] = table.groupby(source)["id"].transform("first")
+    return table[["id", "group", "text", "easiness", "flesch"]].astype({"easiness": float, "flesch": float})
 
 
 def read_summeval(files: list[Path]) -> pd.DataFrame:

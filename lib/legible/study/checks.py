@@ -8,10 +8,14 @@ from legible.study.rating_steps import own_ratings
 from legible.study.run import Run
 from legible.study.stages import Stage
 
+SUMMARIES = {"02", "03", "04"}
+
 
 def check_inputs(run: Run, numbers: set[str]) -> None:
     """Reads all that those notebooks will need, so that a fault shows now and not in the sixth hour."""
     _check_data(run, numbers)
+    if numbers & SUMMARIES or "05" in numbers and (run.profile.clear or run.profile.rated_summaries):
+        _check_judges(run, numbers)
     if numbers - {"01", "05"}:
         _check_models(run, numbers)
 
@@ -24,10 +28,12 @@ def _check_data(run: Run, numbers: set[str]) -> None:
             if note.startswith("dropped"):
                 print(f"{setting}: {rows:,} row(s) {note}")
 
-    if numbers & {"01", "02", "03", "04"}:
+    if numbers & {"01", *SUMMARIES}:
         read("articles", corpora.articles(run))
-    if "01" in numbers and p.clear:
+    if numbers - {"06", "07"} and p.clear:
         run.input("clear").value()
+    if "05" in numbers and p.rated_summaries:
+        run.input("summeval").value(), run.input("qags").value()
     if "05" in numbers and p.ratings == "public":
         run.input("reprohum").value(), run.input("goyal").value()
     elif "05" in numbers and p.ratings != "simulated":
@@ -40,20 +46,43 @@ def _check_data(run: Run, numbers: set[str]) -> None:
             run.input("translation_model").value()
 
 
-def _check_models(run: Run, numbers: set[str]) -> None:
-    # These import torch, which takes seconds that a replay or a refused data file need not spend.
+def _config(run: Run, setting: str) -> Any:
+    # The imports of torch are put off: they take seconds that a replay or a refused data file need not spend.
     from transformers import AutoConfig
 
+    return AutoConfig.from_pretrained(run.input(setting).value(), trust_remote_code=False)
+
+
+def _check_depth(run: Run, setting: str, model: str) -> None:
+    if getattr(run.profile, setting) > (layers := _config(run, model).num_hidden_layers):
+        raise StudyError(f"{setting}: {getattr(run.profile, model)} has only {layers} layers. Lower it.")
+
+
+def _check_judges(run: Run, numbers: set[str]) -> None:
+    from legible.models.consistency import label_places
+
+    p = run.profile
+    if p.clear:
+        _check_depth(run, "easiness_layers", "easiness_encoder")
+    if not (numbers & SUMMARIES or p.rated_summaries):
+        return
+    _check_depth(run, "bertscore_layer", "bertscore_model")
+    label_places(_config(run, "consistency_model"), p.consistency_judge)
+    for measure in ("consistency", "coherence"):
+        if (
+            getattr(p, f"{measure}_judge") == "unieval"
+            and _config(run, f"{measure}_model").model_type != "t5"
+        ):
+            raise StudyError(f"{measure}_model: the unieval judge needs a UniEval model, which is a T5.")
+
+
+def _check_models(run: Run, numbers: set[str]) -> None:
     from legible.models.stepper import check_steppable
     from legible.nile.generators import generator_kind
 
     p = run.profile
-
-    def config(setting: str) -> Any:
-        return AutoConfig.from_pretrained(run.input(setting).value(), trust_remote_code=False)
-
-    if numbers & {"02", "03", "04"}:
-        summarizer = config("summary_model")
+    if numbers & SUMMARIES:
+        summarizer = _config(run, "summary_model")
         if not summarizer.is_encoder_decoder:
             raise StudyError(
                 f"summary_model: {p.summary_model} is not an encoder-decoder model. Name one, like T5."
@@ -65,13 +94,11 @@ def _check_models(run: Run, numbers: set[str]) -> None:
             )
         if "04" in numbers:
             check_steppable(summarizer)
-        if p.bertscore_layer > (layers := config("bertscore_model").num_hidden_layers):
-            raise StudyError(f"bertscore_layer: {p.bertscore_model} has only {layers} layers. Lower it.")
         if "03" in numbers and p.ppo_prompts < p.processes:
             raise StudyError(f"ppo_prompts: each of the {p.processes} processes needs an article. Raise it.")
     if numbers & {"06", "07"}:
         for setting in ("english_encoder", "korean_encoder"):
-            encoder = config(setting)
+            encoder = _config(run, setting)
             if (
                 encoder.is_encoder_decoder
                 or encoder.architectures
@@ -82,6 +109,5 @@ def _check_models(run: Run, numbers: set[str]) -> None:
                 )
     if "06" in numbers:
         for setting in ("english_generator", "korean_generator"):
-            from_encoder = generator_kind(run.input(setting).value()) == "prefix"
-            if from_encoder and p.generator_layers > (layers := config(setting).num_hidden_layers):
-                raise StudyError(f"generator_layers: {setting} has only {layers} layers. Lower it.")
+            if generator_kind(run.input(setting).value()) == "prefix":
+                _check_depth(run, "generator_layers", setting)

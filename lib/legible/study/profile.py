@@ -21,6 +21,9 @@ DATA_SETS = {  # any other value of these settings is the user's own file
 MODELS = (
     "summary_model",
     "bertscore_model",
+    "consistency_model",
+    "coherence_model",
+    "easiness_encoder",
     "english_generator",
     "korean_generator",
     "english_encoder",
@@ -78,6 +81,7 @@ class Profile(BaseModel):
     ratings_key: str
     encoding: Annotated[str, AfterValidator(_known_encoding)]
     clear: bool
+    rated_summaries: bool
 
     summary_model: Name
     targets: Annotated[list[Annotated[int, Field(ge=0, le=120)]], AfterValidator(_distinct)]
@@ -97,8 +101,16 @@ class Profile(BaseModel):
     lookahead_k: Annotated[int, Field(ge=1, le=100)]
     lookahead_n: Size
     lookahead_w: Annotated[float, Field(ge=0)]
+
     bertscore_model: Name
     bertscore_layer: Count
+    consistency_judge: Literal["entailment", "factcc", "unieval"]
+    consistency_model: Name
+    coherence_judge: Literal["flow", "unieval"]
+    coherence_model: Name
+    easiness_encoder: Name
+    easiness_layers: Count
+    judge_split: Literal["validation", "test"]
 
     raters: Annotated[int, Field(ge=3, le=1000)]
     rater_minutes: Annotated[int, Field(ge=5, le=600)]

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from filelock import FileLock
 
 from legible.models.resume import whole_file
@@ -65,6 +66,15 @@ class Record:
                     shutil.copyfile(path, renames.enter_context(whole_file(self.folder / name)))
             for name in outdated:
                 (self.folder / name).unlink(missing_ok=True)
+
+    def join_claims(self) -> None:
+        """Writes `claims.csv` from each notebook's own table of claims."""
+        with self.lock():
+            joined = self.folder / "tables/claims.csv"
+            if parts := sorted(joined.parent.glob("claims_[0-9][0-9].csv")):
+                claims = pd.concat(map(pd.read_csv, parts)).sort_values(["source", "claim"], kind="stable")
+                with whole_file(joined) as partial:
+                    claims.to_csv(partial, index=False, lineterminator="\n")
 
     def damage(self, notebook: str) -> str | None:
         """Why a notebook's stored scores and examples cannot be used at all, or None."""

@@ -89,7 +89,6 @@ class Run:
         self.settings = cast(Profile, _Settings(self.profile, self._settings_read))
         self._kept: dict[str, Path] = {}
         self._used: list[Lazy] = []
-        self._inputs_used: set[str] = set()
         self._inputs: dict[str, Input] = {}
         self._pending = Path(tempfile.mkdtemp(prefix="legible-"))
         weakref.finalize(self, shutil.rmtree, self._pending, ignore_errors=True)
@@ -110,10 +109,6 @@ class Run:
         """The model or files that a setting names, or a data set by its own name."""
         if name in Profile.model_fields:
             self._settings_read.add(name)
-        self._inputs_used.add(name)
-        return self._input(name)
-
-    def _input(self, name: str) -> Input:
         return self._inputs.setdefault(name, Input(name, self.profile, self.data))
 
     def stage(self, label: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Stage:
@@ -167,7 +162,9 @@ class Run:
         faults = {
             name: self.record.damage(name)
             if self.replay
-            else self.record.staleness(name, settings, lambda source: self._input(source).key())
+            else self.record.staleness(
+                name, settings, lambda source: Input(source, self.profile, self.data).key()
+            )
             for name in notebooks
         }
         if faults := {name: why for name, why in faults.items() if why}:
@@ -211,6 +208,11 @@ class Run:
         show.write_csv(frame, self.file(f"tables/{name}.csv"))
         show.table(frame[columns or frame.columns])
 
+    def claims(self, rows: list[dict[str, Any]]) -> None:
+        """Shows this notebook's verdicts, which `finish` joins with the other notebooks' in `claims.csv`."""
+        shown = ["claim", "statement", "measure", "published", "ours", "lo", "hi", "verdict"]
+        self.table(f"claims_{self.notebook[:2]}", pd.DataFrame(rows).assign(notebook=self.notebook), shown)
+
     def figure(self, name: str, figure: Figure, description: str) -> None:
         figures.save_and_show(figure, self.file(f"figures/{name}.png"), description)
 
@@ -227,6 +229,7 @@ class Run:
         self.record.publish(
             self.notebook, self._entry, self._pending, kept, [] if self.replay else list(self._kept)
         )
+        self.record.join_claims()
         origin = f"Profile `{self._entry['profile']}`" + ", replayed from stored scores" * self.replay
         if self._answer:
             self._answer.update(show.paragraph(f"**Answer.** {answer} ({origin}.)"))
@@ -240,9 +243,7 @@ class Run:
             "settings": settings,
             "parameters": {name: settings[name] for name in sorted(self._settings_read)},
             "inputs": {
-                name: source.key()
-                for name, source in self._inputs.items()
-                if name in self._inputs_used and source.found is not None
+                name: source.key() for name, source in self._inputs.items() if source.found is not None
             },
             "code": dict(sorted(item for stage in stages for item in stage.modules.items())),
             "stages": [stage.facts() for stage in stages],

@@ -7,6 +7,7 @@ import pandas as pd
 from legible.data.published import published
 from legible.data.selection import take
 from legible.study import corpora, show
+from legible.study.judge_steps import bertscore_judge, judged
 from legible.study.profile import StudyError
 from legible.study.run import Run
 from legible.study.stages import Lazy, Stage
@@ -47,10 +48,8 @@ def evaluate(
     run.examples(
         f"system_{system}", write("writing examples", corpora.sample_articles(run), "test", SAMPLE_ARTICLES)
     )
-    judge = {"judge": run.input("bertscore_model"), "layer": p.bertscore_layer}
-    scores = run.scores(
-        f"system_{system}", run.stage(f"{system}: measuring", measure_summaries, written, **judge)
-    )
+    measured = run.stage(f"{system}: measuring", measure_summaries, written, **bertscore_judge(run))
+    scores = run.scores(f"system_{system}", judged(run, system, written, measured, with_easiness=True))
     return scores.assign(system=system)
 
 

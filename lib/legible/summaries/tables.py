@@ -5,11 +5,15 @@ import pandas as pd
 from legible.stats import bootstrap, pearson
 
 FAILED_MISS = 100.0  # a summary without a score misses by the whole scale; it is never skipped
-QUALITY = ["rouge_lsum", "bertscore", "invented_words", "copied", "repetition", "words"]
+QUALITY = [
+    *("rouge_lsum", "bertscore", "consistency", "coherence", "invented_words"),
+    *("copied", "repetition", "predicted_easiness", "words"),
+]
 
 
 def with_misses(scores: pd.DataFrame) -> pd.DataFrame:
-    return scores.assign(
+    """Adds each summary's misses. A measure that the profile lacks the data for is left empty."""
+    return scores.reindex(columns=scores.columns.union(QUALITY, sort=False)).assign(
         fre_delta=(scores["fre"] - scores["target"]).abs().fillna(FAILED_MISS),
         textstat_fre_delta=(scores["textstat_fre"] - scores["target"]).abs().fillna(FAILED_MISS),
     )

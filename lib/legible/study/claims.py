@@ -1,0 +1,42 @@
+"""The papers' claims, and the rule that gives each its verdict."""
+
+import math
+from typing import Any
+
+from legible.data.published import CITATIONS
+from legible.stats import Interval
+
+PAPER = CITATIONS["ribeiro2023_control"]
+STATEMENTS = {
+    1: "Instructions control readability",
+    2: "A score controls more finely than a category",
+    3: "PPO improves control",
+    4: "Lookahead controls best",
+    5: "GFI and CLI move with FRE",
+    6: "Control costs quality, most at the easiest level",
+    7: "Easier summaries are less factual",
+    8: "PPO keeps consistency and coherence best",
+    9: "People find high-FRE summaries easier and less informative",
+    10: "Every method controls better than a prompted general model",
+    11: "Lookahead needs no training",
+    12: "People find lookahead's summaries less informative than the instruction models'",
+}
+RE_ANALYSIS = "re-analysis only"
+
+
+def claim(
+    number: int, measure: str, ours: Interval, verdict: str, published: float = math.nan
+) -> dict[str, Any]:
+    """One row of `claims.csv`. `measure` says what `published` and `ours` are figures of."""
+    return {
+        "claim": number,
+        "source": PAPER,
+        "statement": STATEMENTS[number],
+        "measure": measure,
+        "published": published,
+        "ours": ours.value,
+        "lo": ours.lo,
+        "hi": ours.hi,
+        "verdict": verdict,
+        "public_data": True,
+    }

@@ -1,0 +1,30 @@
+"""Putting a judge's scores beside the summaries that it read."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from legible.models.resume import in_chunks
+
+Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]
+
+
+def judge_summaries(
+    texts: pd.DataFrame, judge: Callable[..., Scorer], *parts: Any, folder: Path | None = None
+) -> pd.DataFrame:
+    """A `score` for each row of `summary` and `article`. `judge(*parts)` builds the scorer."""
+    score = judge(*parts)
+
+    def read(chunk: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"score": score(chunk["summary"].tolist(), chunk["article"].tolist())}, dtype=float
+        )
+
+    return in_chunks(texts, read, folder, 256)
+
+
+def beside(scores: pd.DataFrame, **judged: pd.DataFrame) -> pd.DataFrame:
+    return scores.assign(**{name: own["score"].to_numpy() for name, own in judged.items()})
