@@ -20,7 +20,7 @@ def over_texts(
     distinct = list(dict.fromkeys(items))
     encoded = tokenizer(*map(list, zip(*distinct, strict=True)), **{"truncation": True} | cut)
     waiting = sorted(range(len(distinct)), key=lambda row: -len(encoded.input_ids[row]))
-    found = {}  # type: dict[int, np.ndarray]
+    found = {}  # type: dict[tuple, np.ndarray]
     while waiting:
         size = max(1, BATCH_TOKENS // len(encoded.input_ids[waiting[0]]))
         rows, waiting = waiting[:size], waiting[size:]
