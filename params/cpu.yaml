@@ -1,10 +1,10 @@
-# The published run: real data, cut to about 45 minutes on two cores, and scored on validation data.
+# The published run: real data, cut to about 100 minutes on two cores, and scored on validation data.
 # quick.yaml explains each setting.
 base: quick
 
 split: validation
 minutes:
-  {01_data: 0.8, 02_instruct: 29, 03_rl: 4, 04_lookahead: 4, 05_human_eval: 4, 06_korean_nile: 20,
+  {01_data: 0.8, 02_instruct: 33, 03_rl: 15, 04_lookahead: 24, 05_human_eval: 3, 06_korean_nile: 20,
    07_translation_errors: 1}
 
 articles: cnn_dailymail
@@ -17,8 +17,9 @@ judge_split: test
 
 train_articles: 480
 eval_articles: 32
+example_articles: 4
 source_tokens: 256
-summary_tokens: 64
+summary_tokens: 80
 instruct_epochs: 1
 instruct_rate: 3e-4
 ppo_steps: 24
@@ -26,6 +27,14 @@ ppo_prompts: 2
 ppo_rollouts: 4
 ppo_epochs: 2
 ppo_rate: 2e-5
+steering_examples: 1200
+steering_rate: 5e-3
+calibration_articles: 24
+steered_ppo_steps: 60
+steered_ppo_prompts: 4
+lookahead_sweep: [[3, 5], [3, 25], [20, 5], [20, 25]]
+drafts: 24
+untrained_model: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
 bertscore_model: distilbert/distilbert-base-uncased@12040accade4e8a0f71eabdb258fecc2e7e948be
 bertscore_layer: 5
 

@@ -5,7 +5,7 @@ split: test
 dropout: true
 processes: 1             # set it to your number of GPUs
 minutes:                 # a rough guess for one A100
-  {01_data: 15, 02_instruct: 6500, 03_rl: 1000, 04_lookahead: 650, 05_human_eval: 1, 06_korean_nile: 300,
+  {01_data: 15, 02_instruct: 6700, 03_rl: 1350, 04_lookahead: 2850, 05_human_eval: 5, 06_korean_nile: 300,
    07_translation_errors: 20}
 
 articles: cnn_dailymail_full
@@ -19,6 +19,7 @@ judge_split: test
 summary_model: google/flan-t5-large
 train_articles: 0
 eval_articles: 0
+example_articles: 8
 source_tokens: 1024
 summary_tokens: 128
 decode_batch: 32
@@ -30,6 +31,15 @@ ppo_prompts: 4           # likewise
 ppo_rollouts: 2
 ppo_epochs: 4
 ppo_rate: 1e-5
+steering_examples: 40000
+steering_rate: 1e-3
+calibration_articles: 500
+steered_ppo_steps: 2000
+steered_ppo_prompts: 4   # likewise
+steered_ppo_rate: 1e-5
+lookahead_sweep: [[3, 5], [3, 25], [20, 5], [20, 25]]
+drafts: 24
+untrained_model: google/flan-t5-large
 bertscore_model: FacebookAI/roberta-large
 bertscore_layer: 17
 consistency_judge: factcc

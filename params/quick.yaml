@@ -26,10 +26,12 @@ clear: false             # whether to use the CLEAR corpus: it checks our scorer
 rated_summaries: false   # whether to check the judges against SummEval and QAGS
 
 # Summaries. A model is a folder, or a hub name with an optional @revision.
-summary_model: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
+summary_model: &flan
+  google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
 targets: [90, 70, 50, 30]
 train_articles: 96       # rows of article and reference; 0 is all
-eval_articles: 6         # each is summarized at every target; 0 is all
+eval_articles: 4         # each is summarized at every target; 0 is all
+example_articles: 2      # of the built-in sample: they are shown, and make up the rating batch
 source_tokens: 256       # instruction and article; the article is cut to fit
 summary_tokens: 48
 decode_batch: 32
@@ -41,9 +43,20 @@ ppo_prompts: 2           # articles in a step
 ppo_rollouts: 4          # summaries drawn for each
 ppo_epochs: 2
 ppo_rate: 2e-5
+steering_examples: 64    # rows with the easiest and the hardest references, half of each; 0 is all
+steering_rate: 2e-2
+calibration_articles: 2  # validation articles on which the steering's strength is measured
+steered_ppo_steps: 3
+steered_ppo_prompts: 2
+steered_ppo_rate: 5e-5
 lookahead_k: 5           # candidates at each step
 lookahead_n: 20          # tokens in a rollout
 lookahead_w: 25          # weight of the readability term
+lookahead_sweep: []      # further pairs of n and w to try, as in [[3, 25], [20, 5]]
+sweep_articles: 25       # validation articles to try them on
+shortening_tries: 4      # ways through each sentence that `ours` samples
+drafts: 16               # the k of best_of_k; set it so that its seconds match those of `ours`
+untrained_model: *flan   # of ours_untrained
 
 # Judges. None of them guides training or decoding.
 bertscore_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41

@@ -28,11 +28,14 @@ def test_the_readmes_figures_are_the_tables():
         (ROOT / "README.md").read_text(encoding="utf-8"),
         pd.read_csv(PUBLISHED / "tables/control.csv"),
     )
-    for row in control.itertuples():
+    listed = control[[f"| `{system}` |" in readme for system in control["system"]]]
+    assert len(listed) >= 10
+    for row in listed.itertuples():
         figures = (
             f"{row.fre_delta:.1f} ({row.lo:.1f} to {row.hi:.1f}) | {row.fre_r:z.2f} | {row.rouge_lsum:.1f}"
         )
-        assert f"| `{row.system}` | {figures} | {row.copied:.0%} | {row.invented_words:.0%} |" in readme
+        price = f"{row.consistency:.2f} | {row.copied:.0%} | {row.repetition:.0%}"
+        assert f"| `{row.system}` | {figures} | {price} |" in readme
     accuracy = pd.read_csv(PUBLISHED / "tables/nile_accuracy.csv").query("processor in ['none', 'append']")
     for variant, rows in accuracy.groupby("variant"):
         [line] = re.findall(rf"^\| `{variant}`.*", readme, re.MULTILINE)

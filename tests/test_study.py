@@ -21,8 +21,17 @@ SYSTEMS = [
     "no_control",
     "category_instruct",
     "score_instruct",
+    "steered_instruct",
     "score_instruct_ppo",
+    "steered_instruct_ppo",
     "score_instruct_lookahead",
+    "no_control_lookahead",
+    "reference",
+    "lead_3",
+    "extractive_select",
+    "best_of_k",
+    "ours",
+    "ours_untrained",
 ]
 
 
@@ -53,11 +62,11 @@ def test_the_run_shows_progress_and_says_what_to_open(finished):
 def test_tables_have_their_documented_rows(finished):
     control, nile, effect = map(finished.table, ["control", "nile_accuracy", "translation_effect"])
     assert control["system"].tolist() == SYSTEMS and set(control["n"]) == {3}
-    assert len(finished.table("control_by_level")) == 5 * 4
+    assert len(finished.table("control_by_level")) == len(SYSTEMS) * 4
     assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14
     assert len(effect.drop_duplicates(["train_text", "test_text"])) == 5
     assert control[["consistency", "coherence"]].stack().between(0, 1).all()
-    assert finished.table("claims")["claim"].tolist() == [9, 9, 12]
+    assert finished.table("claims")["claim"].unique().tolist() == [*range(1, 10), 11, 12]
     assert finished.table("rating_ranks")["simulated"].all()
 
 
@@ -65,7 +74,7 @@ def test_control_is_the_mean_miss_of_the_stored_text(finished):
     written = pd.read_json(finished.out / "text/04_system_score_instruct_lookahead.jsonl", lines=True)
     misses = [abs(score_text(row.summary).fre - row.target) for row in written.itertuples()]
     assert len(misses) == 12
-    assert finished.table("control")["fre_delta"].iloc[-1] == pytest.approx(sum(misses) / 12, rel=1e-5)
+    assert finished.table("control")["fre_delta"].iloc[6] == pytest.approx(sum(misses) / 12, rel=1e-5)
 
 
 @pytest.mark.parametrize("source", places.notebooks(), ids=lambda path: path.stem)
@@ -105,7 +114,7 @@ def test_scores_hold_no_text_and_the_manifest_says_how_they_came_about(finished)
     entry = json.loads((finished.out / "manifest.json").read_text())["notebooks"]["03_rl"]
     assert entry["parameters"]["ppo_steps"] == 3 and "nli_batch" not in entry["parameters"]
     assert list(entry["read"]) == ["02_instruct"] and "articles" in entry["inputs"]
-    [training] = [stage for stage in entry["stages"] if stage["function"] == "train_ppo"]
+    training, _ = [stage for stage in entry["stages"] if stage["function"] == "train_ppo"]
     assert training["seconds"] > 0 and training["peak_mb"] > 100
 
 
@@ -140,7 +149,11 @@ def test_a_readers_reward_retrains_ppo_alone_and_gets_its_own_name(study):
     edit(study.folder / "notebooks/03_rl.ipynb", "rewards = [ppo.gaussian_reward]", reward)
     stages, _ = new_stages(study, "--only", "03,04")
     assert [name for name in stages if name.startswith("train")] == ["train_ppo"]
-    assert study.table("control")["system"].tolist() == [*SYSTEMS[:4], "score_instruct_ppo_brief", SYSTEMS[4]]
+    assert study.table("control")["system"].tolist() == [
+        *SYSTEMS[:5],
+        "score_instruct_ppo_brief",
+        *SYSTEMS[5:],
+    ]
     own, default = (
         pd.read_parquet(study.out / f"scores/03_curve_score_instruct_ppo{n}.parquet") for n in ("_brief", "")
     )

@@ -96,7 +96,7 @@ def test_requests_take_whole_held_out_articles_and_the_nearest_reference(article
 
 def test_summarize_gives_one_summary_each_in_order(models, articles):
     texts = articles["article"].unique()[:3].tolist()
-    options = {"model": models / "t5", "summary_tokens": 8, "source_tokens": 32}
+    options = {"model": models / "t5", "method": "lookahead", "summary_tokens": 8, "source_tokens": 32}
     with pytest.warns(UserWarning, match="of . articles were cut"):
         together = legible.summarize(texts, 70, **options)
         assert together == [legible.summarize([text], 70, **options)[0] for text in texts]
@@ -110,7 +110,7 @@ def test_summarize_gives_one_summary_each_in_order(models, articles):
         (["Fine.", ""], 70, "lookahead", r"articles\[1\]"),
         (["그녀는 학교에 갔다."], 70, "lookahead", "English"),
         (["Fine."], "easy", "lookahead", "0 to 120"),
-        (["Fine."], 70, "beam", "lookahead, instruct"),
+        (["Fine."], 70, "beam", "compose, lookahead, instruct"),
     ],
 )
 def test_summarize_refuses_bad_input_before_it_loads_a_model(texts, target, method, message):

@@ -94,8 +94,12 @@ def _check_models(run: Run, numbers: set[str]) -> None:
             )
         if "04" in numbers:
             check_steppable(summarizer)
-        if "03" in numbers and p.ppo_prompts < p.processes:
-            raise StudyError(f"ppo_prompts: each of the {p.processes} processes needs an article. Raise it.")
+            check_steppable(_config(run, "untrained_model"))
+        for setting in ("ppo_prompts", "steered_ppo_prompts"):
+            if "03" in numbers and getattr(p, setting) < p.processes:
+                raise StudyError(
+                    f"{setting}: each of the {p.processes} processes needs an article. Raise it."
+                )
     if numbers & {"06", "07"}:
         for setting in ("english_encoder", "korean_encoder"):
             encoder = _config(run, setting)

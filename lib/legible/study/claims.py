@@ -22,6 +22,15 @@ STATEMENTS = {
     12: "People find lookahead's summaries less informative than the instruction models'",
 }
 RE_ANALYSIS = "re-analysis only"
+UNTESTABLE = "untestable at this scale"
+
+
+def verdict_on(ours: Interval, published: float) -> str:
+    """Whether an effect points the published way, and could be at least half the published size."""
+    near, far = sorted(bound * math.copysign(1, published) for bound in (ours.lo, ours.hi))
+    if far < abs(published) / 2:
+        return "not reproduced"
+    return "reproduced" if near > 0 else "inconclusive"
 
 
 def claim(

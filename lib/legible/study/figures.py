@@ -3,6 +3,7 @@
 import base64
 import zlib
 from importlib.metadata import distribution
+from itertools import cycle
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -14,10 +15,12 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-_PALETTE = sns.color_palette("colorblind").as_hex()
+_PALETTE = [*sns.color_palette("colorblind").as_hex(), "#000000", "#6a3d9a", "#7a5200", "#00565c", "#9aa300"]
 _COLOURS = {
     **{"no_control": 7, "category_instruct": 1, "score_instruct": 0},
-    **{"score_instruct_ppo": 2, "score_instruct_lookahead": 3},
+    **{"score_instruct_ppo": 2, "score_instruct_lookahead": 3, "no_control_lookahead": 5},
+    **{"steered_instruct": 9, "steered_instruct_ppo": 13, "extractive_select": 12, "best_of_k": 14},
+    **{"ours": 11, "ours_untrained": 4, "reference": 10, "lead_3": 6},
     **{"baseline": 7, "nile_ph": 1, "nile_ns": 0, "english": 7, "natural": 0, "literal": 3},
 }
 
@@ -73,4 +76,20 @@ def requested_against_observed(levels: pd.DataFrame) -> Figure:
         xlabel="requested FRE", ylabel="observed FRE (mean, 95% interval)", xticks=levels["target"].unique()
     )
     figure.legend(loc="outside right center", frameon=False)
+    return figure
+
+
+def control_against(control: pd.DataFrame, measures: dict[str, str]) -> Figure:
+    """Each system's FRE Δ and its interval, against each measure. `measures` gives the axes' labels."""
+    figure, panels = plt.subplots(1, len(measures), figsize=(10, 4.6), sharey=True, squeeze=False)
+    for axes, (measure, label) in zip(panels[0], measures.items(), strict=True):
+        for row, marker in zip(control.to_dict("records"), cycle("osD^v"), strict=False):
+            shade = colour(row["system"])
+            axes.vlines(row[measure], row["lo"], row["hi"], color=shade)
+            axes.plot(row[measure], row["fre_delta"], marker, color=shade, label=row["system"])
+        axes.set(xlabel=label, ylim=(0, 1.05 * control[["fre_delta", "hi"]].max(axis=None)))
+    panels[0, 0].set_ylabel("FRE Δ (lower is better; 95% interval)")
+    figure.legend(
+        *panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
     return figure

@@ -20,6 +20,7 @@ DATA_SETS = {  # any other value of these settings is the user's own file
 }
 MODELS = (
     "summary_model",
+    "untrained_model",
     "bertscore_model",
     "consistency_model",
     "coherence_model",
@@ -87,6 +88,7 @@ class Profile(BaseModel):
     targets: Annotated[list[Annotated[int, Field(ge=0, le=120)]], AfterValidator(_distinct)]
     train_articles: Size
     eval_articles: Size
+    example_articles: Count
     source_tokens: Annotated[int, Field(ge=32, le=16_384)]
     summary_tokens: Annotated[int, Field(ge=4, le=1024)]
     decode_batch: Count
@@ -98,9 +100,20 @@ class Profile(BaseModel):
     ppo_rollouts: Count
     ppo_epochs: Count
     ppo_rate: Rate
+    steering_examples: Size
+    steering_rate: Rate
+    calibration_articles: Count
+    steered_ppo_steps: Count
+    steered_ppo_prompts: Count
+    steered_ppo_rate: Rate
     lookahead_k: Annotated[int, Field(ge=1, le=100)]
     lookahead_n: Size
     lookahead_w: Annotated[float, Field(ge=0)]
+    lookahead_sweep: list[Annotated[list[Size], Field(min_length=2, max_length=2)]]
+    sweep_articles: Count
+    shortening_tries: Annotated[int, Field(ge=1, le=100)]
+    drafts: Annotated[int, Field(ge=1, le=1000)]
+    untrained_model: Name
 
     bertscore_model: Name
     bertscore_layer: Count

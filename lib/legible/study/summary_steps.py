@@ -1,6 +1,7 @@
 """The steps that notebooks 02 to 04 share, so that every system is asked and measured in the same way."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -15,10 +16,11 @@ from legible.summaries.lookahead import Lookahead
 from legible.summaries.measures import measure_summaries
 from legible.summaries.prompts import Prompt
 from legible.summaries.requests import at_every_target
+from legible.summaries.selection import choose_summaries
 from legible.summaries.writing import write_summaries
 from legible.text import fre_or_nan
 
-SAMPLE_ARTICLES = 4
+Writer = Callable[[str, Stage], Stage]  # from a label and the requests, the stage that answers them
 
 
 def training_articles(run: Run) -> Stage:
@@ -30,27 +32,54 @@ def lengths(run: Run) -> dict[str, int]:
     return {"source_tokens": run.settings.source_tokens, "summary_tokens": run.settings.summary_tokens}
 
 
-def evaluate(
-    run: Run, system: str, model: Lazy, prompt: Prompt, lookahead: Lookahead | None = None
-) -> pd.DataFrame:
+def decoding(run: Run, model: Lazy, prompt: Prompt, lookahead: Lookahead | None = None) -> Writer:
+    options = {
+        "prompt": prompt,
+        "lookahead": lookahead,
+        "batch_size": run.settings.decode_batch,
+        **lengths(run),
+    }
+    return lambda label, requests: run.stage(label, write_summaries, requests, model, **options)
+
+
+def choosing(
+    run: Run, choose: Callable, prepare: Callable | None = None, *args: Any, **options: Any
+) -> Writer:
+    """A system that picks its summary with `choose`, from what `prepare(requests, ...)` has had a model write."""
+
+    def write(label: str, requests: Stage) -> Stage:
+        prepared = run.stage(label, prepare, requests, *args, **options) if prepare else requests
+        return run.stage(label, choose_summaries, prepared, choose)
+
+    return write
+
+
+def _requests(run: Run, corpus: Stage, split: str, size: int) -> Stage:
+    # The seed is fixed, so that runs with different seeds are scored on the same articles.
+    articles = run.stage("choosing articles", take, corpus, split, size, 0, "groups")
+    return run.stage("listing requests", at_every_target, articles, run.settings.targets)
+
+
+def _measured(run: Run, label: str, written: Stage, with_easiness: bool) -> Stage:
+    scores = run.stage(f"{label}: measuring", measure_summaries, written, **bertscore_judge(run))
+    return judged(run, label, written, scores, with_easiness)
+
+
+def evaluate(run: Run, system: str, write: Writer) -> pd.DataFrame:
     """Summarizes the scored articles, and a few of the sample, at every target. Returns the former's scores."""
-    p = run.settings
+    p, name = run.settings, f"system_{system}"
+    written = write(f"{system}: writing", _requests(run, corpora.articles(run), p.split, p.eval_articles))
+    run.text(name, written)
+    sample = _requests(run, corpora.sample_articles(run), "test", p.example_articles)
+    run.examples(name, write(f"{system}: writing examples", sample))
+    return run.scores(name, _measured(run, system, written, with_easiness=True)).assign(system=system)
 
-    def write(label: str, corpus: Stage, split: str, size: int) -> Stage:
-        # The seed is fixed, so that runs with different seeds are scored on the same articles.
-        articles = run.stage("choosing articles", take, corpus, split, size, 0, "groups")
-        requests = run.stage("listing requests", at_every_target, articles, p.targets)
-        options = {"prompt": prompt, "lookahead": lookahead, "batch_size": p.decode_batch, **lengths(run)}
-        return run.stage(f"{system}: {label}", write_summaries, requests, model, **options)
 
-    written = write("writing", corpora.articles(run), p.split, p.eval_articles)
-    run.text(f"system_{system}", written)
-    run.examples(
-        f"system_{system}", write("writing examples", corpora.sample_articles(run), "test", SAMPLE_ARTICLES)
-    )
-    measured = run.stage(f"{system}: measuring", measure_summaries, written, **bertscore_judge(run))
-    scores = run.scores(f"system_{system}", judged(run, system, written, measured, with_easiness=True))
-    return scores.assign(system=system)
+def try_out(run: Run, name: str, write: Writer) -> pd.DataFrame:
+    """The scores of a setting on validation articles, whichever split the run scores."""
+    requests = _requests(run, corpora.articles(run), "validation", run.settings.sweep_articles)
+    written = write(f"{name}: writing", requests)
+    return run.scores(f"sweep_{name}", _measured(run, name, written, with_easiness=False)).assign(system=name)
 
 
 def named(base: str, functions: Sequence[Callable], default: Callable) -> dict[str, Callable]:

@@ -9,35 +9,42 @@ from warnings import warn
 import pandas as pd
 
 from legible.models.hub import fetch_model
+from legible.summaries.compose import compose
 from legible.summaries.lookahead import Lookahead
-from legible.summaries.prompts import score_prompt
+from legible.summaries.prompts import plain_prompt, score_prompt
+from legible.summaries.selection import choose_summaries
+from legible.summaries.shortening import write_versions
+from legible.summaries.steering import FILE as STEERING_FILE
 from legible.summaries.writing import write_summaries
 from legible.text import score_text
 
 DEFAULT_MODEL = "google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
 
 
-def highlights_prompt(fre: float) -> str:
-    """An untuned model does not know what a reading ease is. Asked for highlights, it keeps to the article."""
-    return "Write highlights for this article:"
-
-
-METHODS = {"lookahead": (highlights_prompt, Lookahead(real_words=True)), "instruct": (score_prompt, None)}
+# An untuned model does not know what a reading ease is. Asked for highlights, it keeps to the article.
+HIGHLIGHTS = "Write highlights for this article:"
+DECODERS = {
+    "lookahead": (lambda fre: HIGHLIGHTS, Lookahead(real_words=True)),
+    "instruct": (score_prompt, None),
+    "steered": (plain_prompt, None),
+}
+METHODS = ("compose", *DECODERS)
 
 
 def summarize(
     articles: Iterable[str],
     target: float,
     model: str | Path = DEFAULT_MODEL,
-    method: str = "lookahead",
+    method: str = "compose",
     *,
     source_tokens: int = 512,
     summary_tokens: int = 96,
 ) -> list[str]:
     """One summary for each English article, aimed at a Flesch Reading Ease of `target` (90 easy, 30 hard).
 
-    `lookahead` steers the decoding of any T5 or BART model. `instruct` only puts the target in the prompt,
-    which suits a model tuned as in notebook 02. Read the result: neither checks it against the facts.
+    `compose` picks one to three of the article's first 24 sentences, which a T5 or BART model may shorten.
+    The other methods write freely, within the two limits on tokens, and may say what the article does not:
+    `lookahead` with any such model, `instruct` and `steered` with one trained as in notebook 02.
     """
     if isinstance(articles, str | pd.DataFrame):
         raise TypeError(
@@ -55,10 +62,16 @@ def summarize(
             raise type(error)(f"articles[{number}]: {error}") from None
     if not texts:
         return []
-    prompt, lookahead = METHODS[method]
+    requests, folder = pd.DataFrame({"article": texts, "target": target}), fetch_model(model)
+    if method == "compose":
+        versions = write_versions(requests, folder, prompt=HIGHLIGHTS, tries=4)
+        return choose_summaries(versions, compose)["summary"].tolist()
+    if (method == "steered") != (folder / STEERING_FILE).exists():
+        raise ValueError("The method 'steered' needs a steered model, and such a model needs that method.")
+    prompt, lookahead = DECODERS[method]
     written = write_summaries(
-        pd.DataFrame({"article": texts, "target": target}),
-        fetch_model(model),
+        requests,
+        folder,
         prompt=prompt,
         source_tokens=source_tokens,
         summary_tokens=summary_tokens,

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from transformers import AutoModelForSeq2SeqLM
 from transformers.modeling_outputs import BaseModelOutput
 
 from legible.models.device import processes
-from legible.models.loading import load_model, load_tokenizer, pad, save_model
+from legible.models.loading import load_tokenizer, pad
 from legible.models.training import Learner, total
 from legible.summaries.prompts import Prompt, encode_requests, score_prompt
+from legible.summaries.steering import aim, load_summarizer, save_summarizer
+from legible.summaries.wording import repetition
 from legible.text import fre_or_nan, score_text
 
 Reward = Callable[[str, float], float]
@@ -26,6 +27,14 @@ def gaussian_reward(summary: str, target: float, sigma: float = 10.0) -> float:
     """1 for a summary at the target, 0.61 for one that misses by sigma, almost 0 beyond three."""
     miss = score_text(summary).fre - target
     return math.exp(-(miss**2) / (2 * sigma**2))
+
+
+def guarded_reward(summary: str, target: float) -> float:
+    """The same bell, with no pay for a stub, for a loop, or for breaking off in mid-sentence."""
+    long_enough = min(1.0, score_text(summary).words / 30)
+    fresh = (1 - repetition(summary)) ** 3
+    finished = summary.rstrip("\"')").endswith((".", "!", "?"))
+    return gaussian_reward(summary, target) * long_enough * fresh * (1.0 if finished else 0.5)
 
 
 def gae(
@@ -64,6 +73,9 @@ class PPOSettings:
     kl_target: float = 6.0
     kl_horizon: int = 10_000  # summaries over which the weight can change by a fifth
     value_rate: float = 1e-3
+    steering_rate: float = 1e-3
+    temperature: float = 1.0  # under 1, rollouts are more like the greedy summaries that are scored
+    relative: bool = False  # whether a rollout earns only its lead over the others for its article
 
 
 def next_kl_weight(weight: float, kl: float, settings: PPOSettings) -> float:
@@ -93,26 +105,42 @@ def encode_once(model: Any, ids: torch.Tensor, mask: torch.Tensor, rollouts: int
 
 
 @torch.no_grad()
-def draw(model: Any, encoded: dict[str, Any], tokens: int) -> tuple[torch.Tensor, torch.Tensor]:
+def draw(
+    model: Any, encoded: dict[str, Any], tokens: int, temperature: float = 1.0
+) -> tuple[torch.Tensor, torch.Tensor]:
     """Samples from the model's own distribution, and masks what follows each summary's end.
 
     Any top-k, top-p or minimum length would draw from one distribution and score under another.
     """
     inputs = encoded | {"encoder_outputs": BaseModelOutput(encoded["encoder_outputs"][0].detach())}
-    written = model.generate(**inputs, do_sample=True, top_k=0, max_new_tokens=tokens, use_cache=True)
+    written = model.generate(
+        **inputs, do_sample=True, top_k=0, temperature=temperature, max_new_tokens=tokens, use_cache=True
+    )
     ended = (written[:, 1:] == model.config.eos_token_id).long()
     return written, (ended.cumsum(1) - ended == 0).float()
 
 
 def score_tokens(
-    model: Any, encoded: dict[str, Any], written: torch.Tensor
+    model: Any, encoded: dict[str, Any], written: torch.Tensor, temperature: float = 1.0
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The log-probability of each written token, and the decoder's state when it chose it."""
     output = model(**encoded, decoder_input_ids=written[:, :-1], output_hidden_states=True, use_cache=False)
     losses = torch.nn.functional.cross_entropy(
-        output.logits.flatten(0, 1), written[:, 1:].flatten(), reduction="none"
+        output.logits.flatten(0, 1) / temperature, written[:, 1:].flatten(), reduction="none"
     )
     return -losses.view(len(written), -1), output.decoder_hidden_states[-1]
+
+
+def _weight_groups(policy: Any, settings: PPOSettings) -> list[dict[str, Any]]:
+    """A steered model never tells its encoder the target, so only its decoder's layers and its steering learn."""
+    if not hasattr(policy, "steering"):
+        return [{"params": list(policy.parameters()), "lr": settings.rate}]
+    for part in (policy.get_encoder(), policy.get_decoder().embed_tokens, policy.lm_head):
+        part.requires_grad_(False)
+    return [
+        {"params": [w for w in policy.get_decoder().parameters() if w.requires_grad], "lr": settings.rate},
+        {"params": list(policy.steering.parameters()), "lr": settings.steering_rate},
+    ]
 
 
 def train_ppo(
@@ -137,18 +165,18 @@ def train_ppo(
         raise ValueError(
             f"Each process needs an article. Raise ppo_prompts to {state.num_processes} or more."
         )
-    tokenizer, policy = load_tokenizer(model), load_model(model, AutoModelForSeq2SeqLM)
+    tokenizer, policy = load_tokenizer(model), load_summarizer(model)
     reference = copy.deepcopy(policy).requires_grad_(False)
     critic = torch.nn.Linear(policy.config.hidden_size, 1, device=state.device)
     torch.nn.init.zeros_(critic.weight), torch.nn.init.zeros_(critic.bias)
     groups = [
-        {"params": list(policy.parameters()), "lr": settings.rate},
+        *_weight_groups(policy, settings),
         {"params": list(critic.parameters()), "lr": settings.value_rate},
     ]
     learner = Learner(torch.nn.ModuleList([policy, critic]), groups, folder)
 
     def judge(encoded: dict[str, Any], written: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        log_p, states = score_tokens(policy, encoded, written)
+        log_p, states = score_tokens(policy, encoded, written, settings.temperature)
         return log_p, critic(states.detach())[..., 0]
 
     for step in learner.steps(settings.steps, settings.seed):
@@ -160,24 +188,30 @@ def train_ppo(
         asked = rng.integers(settings.lowest_target, settings.highest_target + 1, settings.prompts)[mine]
         sources, _ = encode_requests(tokenizer, prompt, articles, asked.tolist(), source_tokens)
         ids, source_mask = pad(sources, tokenizer.pad_token_id)
+        targets = asked.repeat(settings.rollouts).tolist()
+        aim(policy, targets)
+        aim(reference, targets)
 
         # One pass draws the rollouts, gives their old probabilities and serves as the first epoch.
         encoded = encode_once(policy, ids, source_mask, settings.rollouts)
-        written, mask = draw(policy, encoded, summary_tokens)
+        written, mask = draw(policy, encoded, summary_tokens, settings.temperature)
         log_p, values = judge(encoded, written)
         with torch.no_grad():
             old_log_p = log_p.detach()
-            start = encode_once(reference, ids, source_mask, settings.rollouts)
-            kl = (old_log_p - score_tokens(reference, start, written)[0]) * mask
+            frozen = not encoded["encoder_outputs"][0].requires_grad
+            start = encoded if frozen else encode_once(reference, ids, source_mask, settings.rollouts)
+            kl = (old_log_p - score_tokens(reference, start, written, settings.temperature)[0]) * mask
             summaries = tokenizer.batch_decode(written, skip_special_tokens=True)
-            earned = reward_all(reward, summaries, asked.repeat(settings.rollouts).tolist())
+            earned = reward_all(reward, summaries, targets)
 
             last = learner.curve[-1] if learner.curve else None
             kl_weight = (
                 next_kl_weight(last["kl_weight"], last["kl"], settings) if last else settings.kl_weight
             )
             rewards = -kl_weight * kl
-            rewards[range(len(earned)), mask.sum(1).long() - 1] += rewards.new_tensor(earned)
+            paid = rewards.new_tensor(earned).view(-1, settings.rollouts)
+            paid = paid - paid.mean(1, keepdim=True) if settings.relative else paid
+            rewards[range(len(earned)), mask.sum(1).long() - 1] += paid.flatten()
             advantages = advantage(rewards, values, mask)
             returns, tokens = advantages + values, total(mask.sum())
             advantages = (advantages - total((advantages * mask).sum()) / tokens) * mask
@@ -185,7 +219,8 @@ def train_ppo(
 
         for epoch in range(settings.epochs):
             if epoch:
-                log_p, values = judge(encode_once(policy, ids, source_mask, settings.rollouts), written)
+                encoded = encoded if frozen else encode_once(policy, ids, source_mask, settings.rollouts)
+                log_p, values = judge(encoded, written)
             losses = loss(log_p, old_log_p, advantages) + 0.5 * (values - returns).square()
             learner.update((losses * mask).sum() / tokens)
 
@@ -195,4 +230,7 @@ def train_ppo(
             name: total(value).item() / (settings.prompts * settings.rollouts) for name, value in sums.items()
         }
         learner.curve.append({"step": step, **means, "kl_weight": kl_weight})
-    return {"model": save_model(policy, tokenizer, folder / "model"), "curve": pd.DataFrame(learner.curve)}
+    return {
+        "model": save_summarizer(policy, tokenizer, folder / "model"),
+        "curve": pd.DataFrame(learner.curve),
+    }

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from legible.stats import bootstrap, pearson
+from legible.stats import Interval, bootstrap, pearson
 
 FAILED_MISS = 100.0  # a summary without a score misses by the whole scale; it is never skipped
 QUALITY = [
@@ -58,13 +58,30 @@ def level_table(scores: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def paired_table(scores: pd.DataFrame, pairs: list[tuple[str, str]]) -> pd.DataFrame:
+def paired_table(
+    scores: pd.DataFrame,
+    pairs: list[tuple[str, str]],
+    measures: tuple[str, ...] = ("fre_delta", "rouge_lsum"),
+) -> pd.DataFrame:
     """Each pair's first system less its second, on the same articles and targets."""
     by_system = dict(iter(with_misses(scores).set_index(["id", "target"]).groupby("system")))
     rows = []
     for system, against in pairs:
-        for measure in ("fre_delta", "rouge_lsum"):
-            gap = (by_system[system][measure] - by_system[against][measure]).dropna()
+        for measure in measures:
+            gap = (by_system[system][measure].astype(float) - by_system[against][measure]).dropna()
             articles = gap.index.get_level_values("id")
             rows.append((system, against, measure, articles.nunique(), *bootstrap(gap, groups=articles)))
     return pd.DataFrame(rows, columns=["system", "against", "measure", "n", "difference", "lo", "hi"])
+
+
+def correlation(scores: pd.DataFrame, system: str, measure: str) -> Interval:
+    """Pearson's r of the target with one of a system's measures."""
+    own = scores[scores["system"] == system]
+    return bootstrap(own["target"], own[measure], groups=own["id"], statistic=pearson)
+
+
+def easiest_less(scores: pd.DataFrame, system: str, measure: str, others: list[int]) -> Interval:
+    """A system's measure at the easiest target, less its mean at the `others`, article by article."""
+    own = scores[scores["system"] == system].pivot_table(measure, "id", "target")
+    gap = own[own.columns.max()] - own[others].mean(axis=1)
+    return bootstrap(gap, groups=gap.index)
