@@ -34,6 +34,8 @@ def table(frame: pd.DataFrame) -> None:
             digits = (
                 0 if (values.dropna() % 1 == 0).all() else 1 if largest >= 10 else 2 if largest > 1 else 3
             )
+            if digits == 1 and "measure" in frame:  # its rows are on different scales
+                digits = 2
             return ["–" if pd.isna(value) else f"{value:z,.{digits}f}" for value in values]
         return ["–" if pd.isna(value) else _escaped(value) for value in values]
 
