@@ -11,11 +11,22 @@ import pytest
 import yaml
 
 from legible.data.rated import SUMMEVAL_CRITERIA
+from legible.data.selection import take
 from legible.data.sources import SAMPLE
 from legible.models.resume import in_chunks
+from legible.models.training import Recipe
 from legible.study.launch import Runner
 from legible.study.profile import StudyError, load_profile
 from legible.study.stages import Stage
+from legible.summaries.calibration import calibrate
+from legible.summaries.instruct import train_instruct
+from legible.summaries.lookahead import Lookahead
+from legible.summaries.measures import measure_summaries
+from legible.summaries.ppo import PPOSettings, train_ppo
+from legible.summaries.prompts import score_prompt
+from legible.summaries.requests import at_every_target
+from legible.summaries.steered import train_steering
+from legible.summaries.writing import write_summaries
 
 pytestmark = pytest.mark.slow
 
@@ -69,25 +80,46 @@ def test_a_launch_that_starts_too_few_processes_is_refused(tmp_path):
         who_did_what(Runner(2, str(tmp_path / "alone.yaml")))
 
 
-def test_two_processes_train_and_decode_as_one_does(fresh, finished):
-    fresh.run("--only", "02,03,04", "-p", "processes", "2")
+def test_two_processes_train_and_decode_as_one_does(models, articles, tmp_path):
+    examples, recipe = articles.head(24), Recipe(1, 4, 3e-4, precision="float32")
+    requests = at_every_target(take(articles, "test", 3, unit="groups"), [90, 70, 50, 30])
 
-    def scores(study, name):
-        return pd.read_parquet(study.out / f"scores/{name}.parquet")
+    def whole_study(folder):  # in one launch, since each costs ten seconds
+        def own(name):
+            (folder / name).mkdir(exist_ok=True)
+            return {"folder": folder / name, "source_tokens": 48, "summary_tokens": 12}
 
-    alone, together = (
-        scores(study, "02_curve_score_instruct")["loss"].tolist() for study in (finished, fresh)
-    )
-    assert together == pytest.approx(alone, rel=1e-3)
-    kl = scores(fresh, "03_curve_score_instruct_ppo")["kl"]
-    assert len(kl) == 3 and kl[0] == pytest.approx(0, abs=1e-4) and kl[2] != 0
-    for name in (
-        "02_system_no_control",
-        "03_system_score_instruct_ppo",
-        "04_system_score_instruct_lookahead",
-    ):
-        alone, together = (scores(study, name)[["id", "target"]] for study in (finished, fresh))
-        assert together.equals(alone) and len(together) == 12 and not together.duplicated().any()
+        tuned = train_instruct(examples, models / "t5", prompt=score_prompt, recipe=recipe, **own("tuned"))
+        steered = train_steering(examples, tuned["model"], recipe=recipe, **own("steered"))
+        calibrated = calibrate(examples.head(1), steered["model"], batch_size=2, **own("calibrated"))["model"]
+        settings, found = (
+            PPOSettings(3, 2, 2, 1e-3, 2),
+            {"losses": [*tuned["curve"]["loss"], *steered["curve"]["loss"]]},
+        )
+        for name, start, lookahead in [
+            ("plain", tuned["model"], Lookahead(3, 3)),
+            ("steer", calibrated, None),
+        ]:
+            policy = train_ppo(examples, start, settings=settings, **own(f"{name}_ppo"))
+            options = {"prompt": score_prompt, "batch_size": 2, "lookahead": lookahead}
+            written = write_summaries(requests, policy["model"], **options, **own(f"{name}_text"))
+            scores = measure_summaries(
+                written, judge=models / "bert", layer=1, folder=own(f"{name}_scores")["folder"]
+            )
+            found[name] = policy["curve"]["kl"], scores
+        return found
+
+    def run_as(processes):
+        (folder := tmp_path / str(processes)).mkdir()
+        return Runner(processes).call(whole_study, (), {"folder": folder}, folder)
+
+    alone, together = run_as(1), run_as(2)
+    assert together["losses"] == pytest.approx(alone["losses"], rel=1e-3)
+    for kl, scores in (together["plain"], together["steer"]):
+        assert len(kl) == 3 and kl[0] == pytest.approx(0, abs=1e-4) and kl[2] != 0
+        assert (
+            scores[["id", "target"]].equals(requests[["id", "target"]]) and scores["rouge_lsum"].notna().all()
+        )
 
 
 def rated_data(folder, articles):
