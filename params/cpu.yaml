@@ -2,7 +2,7 @@
 # quick.yaml explains each setting.
 base: quick
 
-split: validation
+split: test
 minutes:
   {01_data: 0.8, 02_instruct: 33, 03_rl: 15, 04_lookahead: 24, 05_human_eval: 3, 06_korean_nile: 20,
    07_translation_errors: 1}
@@ -16,7 +16,8 @@ rated_summaries: true
 judge_split: test
 
 train_articles: 480
-eval_articles: 32
+eval_articles: 200
+few_articles: 50
 example_articles: 4
 source_tokens: 256
 summary_tokens: 80
@@ -29,12 +30,16 @@ ppo_epochs: 2
 ppo_rate: 2e-5
 steering_examples: 1200
 steering_rate: 5e-3
-calibration_articles: 24
-steered_ppo_steps: 60
+loop_examples: 320
+calibration_articles: 64
+steered_ppo_steps: 36
 steered_ppo_prompts: 4
+causal_source_tokens: 128
+causal_examples: 240
+grpo_steps: 20
 lookahead_sweep: [[3, 5], [3, 25], [20, 5], [20, 25]]
-drafts: 24
-untrained_model: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
+drafts: 19
+prompted_model: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
 bertscore_model: distilbert/distilbert-base-uncased@12040accade4e8a0f71eabdb258fecc2e7e948be
 bertscore_layer: 5
 

@@ -1,7 +1,8 @@
 # The whole study on the sample inside the package: it shows that everything runs, and proves nothing.
 # Your own profile needs only what differs from this one, or from the profile that its `base:` names.
 
-split: validation        # the split that is scored; score `test` once, for a design that is frozen
+split: validation        # the articles that are scored; score `test` once, for a design that is frozen
+nli_split: validation    # likewise, the inference rows
 seed: 0                  # chooses training rows, orders batches, draws rollouts
 precision: auto          # for training: float32, bfloat16, or bfloat16 where the hardware has it
 dropout: false           # it slows training on a processor, and one epoch has little to overfit
@@ -31,6 +32,7 @@ summary_model: &flan
 targets: [90, 70, 50, 30]
 train_articles: 96       # rows of article and reference; 0 is all
 eval_articles: 4         # each is summarized at every target; 0 is all
+few_articles: 2          # the first of those: grpo, grpo_start and prompted are scored on no more
 example_articles: 2      # of the built-in sample: they are shown, and make up the rating batch
 source_tokens: 256       # instruction and article; the article is cut to fit
 summary_tokens: 48
@@ -38,17 +40,27 @@ decode_batch: 32
 instruct_epochs: 1
 instruct_batch: 8
 instruct_rate: 3e-4
-ppo_steps: 6
+ppo_steps: 4
 ppo_prompts: 2           # articles in a step
 ppo_rollouts: 4          # summaries drawn for each
 ppo_epochs: 2
 ppo_rate: 2e-5
 steering_examples: 64    # rows with the easiest and the hardest references, half of each; 0 is all
 steering_rate: 2e-2
+loop_examples: 16        # of those rows, for unlearning loops; 0 is all
+loop_rate: 2e-4
 calibration_articles: 2  # validation articles on which the steering's strength is measured
-steered_ppo_steps: 3
+steered_ppo_steps: 2
 steered_ppo_prompts: 2
-steered_ppo_rate: 5e-5
+steered_ppo_rate: 3e-4
+tally_rate: 1.5e-2
+causal_model: &gpt       # of grpo and grpo_start
+  distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa
+causal_source_tokens: 64 # of the article alone
+causal_examples: 32      # for its fine-tuning; 0 is all
+causal_rate: 2e-4
+grpo_steps: 2            # each of ppo_prompts articles and ppo_rollouts summaries
+grpo_rate: 2e-5
 lookahead_k: 5           # candidates at each step
 lookahead_n: 20          # tokens in a rollout
 lookahead_w: 25          # weight of the readability term
@@ -57,6 +69,7 @@ sweep_articles: 25       # validation articles to try them on
 shortening_tries: 4      # ways through each sentence that `ours` samples
 drafts: 16               # the k of best_of_k; set it so that its seconds match those of `ours`
 untrained_model: *flan   # of ours_untrained
+prompted_model: *flan    # of prompted
 
 # Judges. None of them guides training or decoding.
 bertscore_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
@@ -74,7 +87,7 @@ raters: 12
 rater_minutes: 30
 
 # Inference. A generator may be an encoder-decoder, a causal model, or a BERT or RoBERTa encoder.
-english_generator: distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa
+english_generator: *gpt
 korean_generator: &multilingual
   sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 english_encoder: *multilingual

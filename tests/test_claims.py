@@ -25,8 +25,10 @@ def test_the_rule_against_a_published_effect_of_ten(lo, hi, verdict, sign):
 
 
 def test_claims_on_systems_of_known_control():
-    slopes = dict.fromkeys(["no_control", "category_instruct", "score_instruct", "score_instruct_ppo"], 0.0)
-    slopes |= {"steered_instruct": 0.5, "steered_instruct_ppo": 0.75}
+    slopes = dict.fromkeys(
+        ["no_control", "category_instruct", "score_instruct", "score_instruct_ppo", "prompted"], 0.0
+    )
+    slopes |= {"steered_instruct": 0.5, "steered_instruct_plain_ppo": 0.5, "steered_instruct_ppo": 0.75}
     slopes |= {"score_instruct_lookahead": 1.0, "no_control_lookahead": 1.0}
     rows = [
         (name, id, target, slope) for name, slope in slopes.items() for id in range(4) for target in (90, 30)
@@ -38,11 +40,13 @@ def test_claims_on_systems_of_known_control():
         control_claims(scores.assign(fre=fre, textstat_fre=fre, gfi=-fre, cli=fre, **quality))
     )
     found = claims.set_index("measure")
-    assert np.unique(claims["claim"]).tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 11]
+    assert np.unique(claims["claim"]).tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 10, 11]
     for measure, published, ours, verdict in [
         ("fre_r of score_instruct", 0.62, 0, "not reproduced"),
         ("fre_delta: score_instruct_ppo less score_instruct", 11.8 - 15.1, 0, "untestable at this scale"),
         ("fre_delta: steered_instruct_ppo less steered_instruct", 11.8 - 15.1, -7.5, "reproduced"),
+        ("fre_delta: steered_instruct_plain_ppo less steered_instruct", 11.8 - 15.1, 0, "not reproduced"),
+        ("fre_delta: steered_instruct less prompted", 15.1 - 24.2, -15, "reproduced"),
         ("cli_r of score_instruct_lookahead", -0.88, 1, "not reproduced"),
         (
             "consistency of steered_instruct: the easiest target less the hardest",

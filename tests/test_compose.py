@@ -96,7 +96,8 @@ def test_compose_finds_what_a_plain_search_finds(target):
     def merit(places):
         text = " ".join(STORY[place] for place in places)
         coverage = 200 * sum(chance[word] for word in set(plain_words(text))) / (len(text.split()) + 40)
-        return coverage - 2 * abs(fre_or_nan(text) - target) - sum(places) / 4 - 8 * (places[0] > 0)
+        doubt = sum(places) / 4 + 8 * (places[0] > 0) + 2 * max(0, 20 - len(text.split()))
+        return coverage - 4 * abs(fre_or_nan(text) - target) - doubt
 
     best = max((places for size in (1, 2, 3) for places in combinations(range(5), size)), key=merit)
     request = SimpleNamespace(article=" ".join(STORY), versions=[], target=target)
@@ -109,6 +110,17 @@ def test_compose_takes_one_version_of_a_sentence_and_follows_a_readers_rule():
     request = SimpleNamespace(article=" ".join(STORY[:2]), versions=versions, target=0)
     assert compose(request, lambda coverage, fre, target, doubt: fre) == versions[0]["text"]
     assert len(split_sentences(compose(request, lambda coverage, fre, target, doubt: coverage))) == 2
+
+
+@pytest.mark.parametrize("marks", ['""', "“”"])
+def test_compose_leaves_no_quotation_open(marks):
+    easy, hard = (
+        "The hall is shut and it will stay so for a week.",
+        "Auditors investigated irregular payments yesterday.",
+    )
+    request = SimpleNamespace(article=f"{STORY[4]} {marks[0]}{easy} {hard}{marks[1]}", versions=[], target=0)
+    found = [compose(request, lambda coverage, fre, target, doubt, sign=sign: sign * fre) for sign in (1, -1)]
+    assert found == [f"{marks[0]}{text}{marks[1]}" for text in (easy, hard)]
 
 
 def test_the_cheap_rivals_by_hand():

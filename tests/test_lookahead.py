@@ -8,6 +8,7 @@ from plain import differences, plain_lookahead
 
 from legible.models.hub import ModelError
 from legible.models.stepper import Stepper
+from legible.models.unrolling import unroll
 from legible.summaries.lookahead import Lookahead, lookahead_rule
 from legible.summaries.writing import draft_scorer
 
@@ -40,6 +41,15 @@ def test_writes_the_plain_algorithms_tokens_at_any_batch_size(family, seed):
     for batch_size in (1, 2, 8):
         ours = Lookahead(**settings).decode(model, sources, targets, erratic_fre, 12, batch_size)
         assert differences(ours, oracle, margins) == []
+
+
+@pytest.mark.parametrize("family", MODELS)
+def test_unrolling_is_greedy_decoding_though_rows_share_a_source_or_end_early(family):
+    for seed in range(4):
+        model, (a, b, c, *_) = MODELS[family](seed), job(seed)[0]
+        sources = [a, a, b, c, a]
+        oracle, _ = plain_lookahead(model, sources, [50] * 5, erratic_fre, 12, k=1, n=0)
+        assert unroll(Stepper(model, 5, 12), sources, 12) == oracle
 
 
 def test_the_oracle_comparison_notices_another_search():

@@ -50,6 +50,7 @@ def test_a_bad_file_is_refused_before_any_training(setting, content, parts, refu
     [
         (["-p", "korean_generator", "nobody/no-such-model"], "nobody/no-such-model"),
         (["-p", "summary_model", "{models}/gpt2"], "not an encoder-decoder"),
+        (["-p", "causal_model", "{models}/t5"], "not a causal model"),
         (["-p", "korean_encoder", "{models}/gpt2"], "not an encoder"),
         (["-p", "summary_model", "{models}"], "no config.json"),
         (["-p", "bertscore_layer", "9"], "only 2 layers"),

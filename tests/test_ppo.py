@@ -6,20 +6,21 @@ from transformers import AutoModelForSeq2SeqLM
 
 from legible.models.loading import load_model, pad
 from legible.summaries import ppo
+from legible.summaries.rewards import gaussian_reward, reward_all
 
 
 def test_reward_by_hand():
     text = "The cat sat on the mat."  # FRE 116.145
-    assert ppo.gaussian_reward(text, 116.145) == pytest.approx(1)
-    assert ppo.gaussian_reward(text, 106.145) == pytest.approx(0.60653, abs=1e-5)
-    assert ppo.gaussian_reward(text, 96.145, sigma=20) == pytest.approx(0.60653, abs=1e-5)
+    assert gaussian_reward(text, 116.145) == pytest.approx(1)
+    assert gaussian_reward(text, 106.145) == pytest.approx(0.60653, abs=1e-5)
+    assert gaussian_reward(text, 96.145, sigma=20) == pytest.approx(0.60653, abs=1e-5)
 
 
 def test_a_summary_without_a_score_gets_the_lowest_reward():
-    assert ppo.reward_all(lambda text, target: 0.5, ["", "It rained.", "..."], [50] * 3) == [0, 0.5, 0]
-    assert ppo.reward_all(lambda text, target: -target, ["", "It rained.", "No."], [1, 2, 3]) == [-3, -2, -3]
+    assert reward_all(lambda text, target: 0.5, ["", "It rained.", "..."], [50] * 3) == [0, 0.5, 0]
+    assert reward_all(lambda text, target: -target, ["", "It rained.", "No."], [1, 2, 3]) == [-3, -2, -3]
     with pytest.raises(ValueError, match="finite"):
-        ppo.reward_all(lambda text, target: math.nan, ["It rained."], [50])
+        reward_all(lambda text, target: math.nan, ["It rained."], [50])
 
 
 def test_gae_is_the_discounted_sum_of_surprises_and_ignores_padding():

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -18,6 +19,7 @@ from legible.models.training import Recipe
 from legible.study.launch import Runner
 from legible.study.profile import StudyError, load_profile
 from legible.study.stages import Stage
+from legible.summaries import grpo, loops
 from legible.summaries.calibration import calibrate
 from legible.summaries.instruct import train_instruct
 from legible.summaries.lookahead import Lookahead
@@ -26,6 +28,7 @@ from legible.summaries.ppo import PPOSettings, train_ppo
 from legible.summaries.prompts import score_prompt
 from legible.summaries.requests import at_every_target
 from legible.summaries.steered import train_steering
+from legible.summaries.tally import write_tallied
 from legible.summaries.writing import write_summaries
 
 pytestmark = pytest.mark.slow
@@ -90,24 +93,33 @@ def test_two_processes_train_and_decode_as_one_does(models, articles, tmp_path):
             return {"folder": folder / name, "source_tokens": 48, "summary_tokens": 12}
 
         tuned = train_instruct(examples, models / "t5", prompt=score_prompt, recipe=recipe, **own("tuned"))
-        steered = train_steering(examples, tuned["model"], recipe=recipe, **own("steered"))
-        calibrated = calibrate(examples.head(1), steered["model"], batch_size=2, **own("calibrated"))["model"]
-        settings, found = (
-            PPOSettings(3, 2, 2, 1e-3, 2),
-            {"losses": [*tuned["curve"]["loss"], *steered["curve"]["loss"]]},
-        )
-        for name, start, lookahead in [
-            ("plain", tuned["model"], Lookahead(3, 3)),
-            ("steer", calibrated, None),
+        # The tiny model is steered before it is tuned: afterwards it writes too little to calibrate on.
+        steered = train_steering(examples, models / "t5", recipe=recipe, **own("steered"))
+        attempts = loops.write_attempts(examples, steered["model"], seed=0, **own("attempts"))
+        cured = loops.unlearn_loops(examples, attempts, steered["model"], recipe=recipe, **own("cured"))
+        calibrated = calibrate(examples, cured["model"], batch_size=16, **own("calibrated"))["model"]
+        found = {"losses": [loss for done in (tuned, steered, cured) for loss in done["curve"]["loss"]]}
+        for name, start, tally_rate, write in [
+            (
+                "plain",
+                tuned["model"],
+                0,
+                partial(write_summaries, prompt=score_prompt, lookahead=Lookahead(3, 3)),
+            ),
+            ("steer", calibrated, 0.01, write_tallied),
         ]:
+            settings = PPOSettings(3, 2, 2, 1e-3, 2, tally_rate=tally_rate)
             policy = train_ppo(examples, start, settings=settings, **own(f"{name}_ppo"))
-            options = {"prompt": score_prompt, "batch_size": 2, "lookahead": lookahead}
-            written = write_summaries(requests, policy["model"], **options, **own(f"{name}_text"))
+            written = write(requests, policy["model"], batch_size=1, **own(f"{name}_text"))
             scores = measure_summaries(
                 written, judge=models / "bert", layer=1, folder=own(f"{name}_scores")["folder"]
             )
             found[name] = policy["curve"]["kl"], scores
-        return found
+        begun = grpo.train_start(examples, models / "gpt2", recipe=recipe, **own("begun"))["model"]
+        group = {"reward": lambda summary, target: len(summary), "steps": 2, "rollouts": 2}
+        return found | {
+            "grpo": grpo.train_grpo(examples, begun, recipe=recipe, **group, **own("grpo"))["curve"]
+        }
 
     def run_as(processes):
         (folder := tmp_path / str(processes)).mkdir()
@@ -115,6 +127,7 @@ def test_two_processes_train_and_decode_as_one_does(models, articles, tmp_path):
 
     alone, together = run_as(1), run_as(2)
     assert together["losses"] == pytest.approx(alone["losses"], rel=1e-3)
+    assert len(together["grpo"]) == len(alone["grpo"]) == 2
     for kl, scores in (together["plain"], together["steer"]):
         assert len(kl) == 3 and kl[0] == pytest.approx(0, abs=1e-4) and kl[2] != 0
         assert (

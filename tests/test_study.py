@@ -23,13 +23,17 @@ SYSTEMS = [
     "score_instruct",
     "steered_instruct",
     "score_instruct_ppo",
+    "steered_instruct_plain_ppo",
     "steered_instruct_ppo",
+    "grpo_start",
+    "grpo",
     "score_instruct_lookahead",
     "no_control_lookahead",
     "reference",
     "lead_3",
     "extractive_select",
     "best_of_k",
+    "prompted",
     "ours",
     "ours_untrained",
 ]
@@ -61,12 +65,15 @@ def test_the_run_shows_progress_and_says_what_to_open(finished):
 
 def test_tables_have_their_documented_rows(finished):
     control, nile, effect = map(finished.table, ["control", "nile_accuracy", "translation_effect"])
-    assert control["system"].tolist() == SYSTEMS and set(control["n"]) == {3}
+    assert control["system"].tolist() == SYSTEMS
+    assert control["n"].tolist() == [
+        2 if name in ("grpo", "grpo_start", "prompted") else 3 for name in SYSTEMS
+    ]
     assert len(finished.table("control_by_level")) == len(SYSTEMS) * 4
     assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14
     assert len(effect.drop_duplicates(["train_text", "test_text"])) == 5
     assert control[["consistency", "coherence"]].stack().between(0, 1).all()
-    assert finished.table("claims")["claim"].unique().tolist() == [*range(1, 10), 11, 12]
+    assert finished.table("claims")["claim"].unique().tolist() == list(range(1, 13))
     assert finished.table("rating_ranks")["simulated"].all()
 
 
@@ -74,7 +81,9 @@ def test_control_is_the_mean_miss_of_the_stored_text(finished):
     written = pd.read_json(finished.out / "text/04_system_score_instruct_lookahead.jsonl", lines=True)
     misses = [abs(score_text(row.summary).fre - row.target) for row in written.itertuples()]
     assert len(misses) == 12
-    assert finished.table("control")["fre_delta"].iloc[6] == pytest.approx(sum(misses) / 12, rel=1e-5)
+    assert finished.table("control").set_index("system")["fre_delta"][
+        "score_instruct_lookahead"
+    ] == pytest.approx(sum(misses) / 12, rel=1e-5)
 
 
 @pytest.mark.parametrize("source", places.notebooks(), ids=lambda path: path.stem)
@@ -114,14 +123,14 @@ def test_scores_hold_no_text_and_the_manifest_says_how_they_came_about(finished)
     entry = json.loads((finished.out / "manifest.json").read_text())["notebooks"]["03_rl"]
     assert entry["parameters"]["ppo_steps"] == 3 and "nli_batch" not in entry["parameters"]
     assert list(entry["read"]) == ["02_instruct"] and "articles" in entry["inputs"]
-    training, _ = [stage for stage in entry["stages"] if stage["function"] == "train_ppo"]
+    training, *_ = [stage for stage in entry["stages"] if stage["function"] == "train_ppo"]
     assert training["seconds"] > 0 and training["peak_mb"] > 100
 
 
 def test_a_second_run_with_edited_prose_and_figures_trains_nothing(study):
     own_checkout(study)
     edit(study.folder / "notebooks/02_instruct.ipynb", "Nobody wrote", "No one wrote")
-    edit(study.folder / "notebooks/03_rl.ipynb", "figsize=(9, 3.2)", "figsize=(8, 3)")
+    edit(study.folder / "notebooks/03_rl.ipynb", '"PPO step"', '"step of PPO"')
     before, figures = study.files("tables", "scores"), study.files("figures")
     stages, printed = new_stages(study)
     assert stages == [] and "stale" not in printed and study.files("tables", "scores") == before
@@ -145,8 +154,8 @@ def test_a_changed_parameter_reruns_what_depends_on_it_and_marks_the_rest_stale(
 
 def test_a_readers_reward_retrains_ppo_alone_and_gets_its_own_name(study):
     own_checkout(study)
-    reward = "def brief(summary, target):\n    return -len(summary)\nrewards = [ppo.gaussian_reward, brief]"
-    edit(study.folder / "notebooks/03_rl.ipynb", "rewards = [ppo.gaussian_reward]", reward)
+    reward = "def brief(summary, target):\n    return -len(summary)\nrewards = [gaussian_reward, brief]"
+    edit(study.folder / "notebooks/03_rl.ipynb", "rewards = [gaussian_reward]", reward)
     stages, _ = new_stages(study, "--only", "03,04")
     assert [name for name in stages if name.startswith("train")] == ["train_ppo"]
     assert study.table("control")["system"].tolist() == [

@@ -9,6 +9,7 @@ from transformers import PrinterCallback, Trainer, TrainingArguments
 
 from legible.summaries import ppo
 from legible.summaries.prompts import score_prompt
+from legible.summaries.rewards import gaussian_reward, reward_all
 
 
 def stock_trainer(model, rows, collator, recipe, folder):
@@ -55,8 +56,8 @@ def plain_ppo(policy, words, articles, settings, source_tokens, summary_tokens):
             mask = (written[:, 1:] != words.pad_token_id).float()
             old_log_p, values = score(policy, batch, written)
             rewards = -settings.kl_weight * (old_log_p - score(reference, batch, written)[0])
-            earned = ppo.reward_all(
-                ppo.gaussian_reward, words.batch_decode(written, skip_special_tokens=True), targets
+            earned = reward_all(
+                gaussian_reward, words.batch_decode(written, skip_special_tokens=True), targets
             )
             rewards[range(len(texts)), mask.sum(1).long() - 1] += rewards.new_tensor(earned)
             advantages = ppo.gae(rewards, values, mask)

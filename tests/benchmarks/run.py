@@ -35,12 +35,12 @@ from legible.study import places
 from legible.study.profile import load_profile
 from legible.study.run import hardware
 from legible.study.stages import peak_memory
-from legible.summaries.instruct import train_instruct
+from legible.summaries.instruct import train_instruct, whole_sentences
 from legible.summaries.lookahead import Lookahead
 from legible.summaries.ppo import PPOSettings, train_ppo
 from legible.summaries.prompts import encode_requests, plain_prompt, score_prompt
 from legible.summaries.writing import draft_scorer, write_summaries
-from legible.text import one_line, score_text, score_texts
+from legible.text import score_text, score_texts
 
 sys.path.append(str(Path(__file__).parents[1]))
 from plain import differences, plain_lookahead  # noqa: E402
@@ -142,7 +142,8 @@ def instruct_training(data, folder):
 
     def encoded(rows):
         sources, _ = encode_requests(words, plain_prompt, rows["article"], [0] * len(rows), 256)
-        labels = words(rows["summary"].map(one_line).tolist(), truncation=True, max_length=64).input_ids
+        kept = [whole_sentences(words, summary, 64) for summary in rows["summary"]]
+        labels = words(kept, truncation=True, max_length=64).input_ids
         return {"input_ids": sources, "labels": labels}
 
     @torch.no_grad()

@@ -1,14 +1,15 @@
-"""Fine-tuning a causal language model, through TRL."""
+"""Training a causal language model, through TRL."""
 
 import math
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback
-from trl import SFTConfig, SFTTrainer
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
 from trl.trainer.utils import disable_dropout_in_model
 
 from legible.models.device import choose_precision, processes
@@ -40,6 +41,38 @@ class _Resumable(TrainerCallback):
         self.saved = time.monotonic()
 
 
+def _arguments(recipe: Recipe, folder: Path) -> dict[str, Any]:
+    """What both trainers are told. Several of TRL's defaults would not do."""
+    return {
+        "output_dir": str(folder / "checkpoints"),
+        "num_train_epochs": recipe.epochs,
+        "learning_rate": recipe.rate,
+        "warmup_steps": 0.06,
+        "seed": recipe.seed,
+        "use_cpu": processes().device.type == "cpu",
+        "bf16": choose_precision(recipe.precision) == "bfloat16",
+        "activation_checkpointing": False,
+        "logging_steps": 1,
+        "logging_nan_inf_filter": False,
+        "save_strategy": "no",
+        "save_total_limit": 2,
+        "report_to": "none",
+        "disable_tqdm": True,
+        "dataloader_pin_memory": False,
+    }
+
+
+def _train(trainer: Any, folder: Path, logged: list[str]) -> pd.DataFrame:
+    """Trains from the last whole checkpoint, and returns what was `logged` at each step."""
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(_Resumable())
+    whole = [mark.parent for mark in folder.glob("checkpoints/*/whole")]
+    latest = max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+    trainer.train(resume_from_checkpoint=latest and str(latest))
+    steps = pd.DataFrame([entry for entry in trainer.state.log_history if "loss" in entry])
+    return steps[logged].rename_axis("step").reset_index()
+
+
 def fit_causal(
     model: Any,
     tokenizer: Any,
@@ -49,7 +82,6 @@ def fit_causal(
     folder: Path,
 ) -> pd.DataFrame:
     """Trains `model` in place on the completions alone, and returns the loss at each step."""
-    state = processes()
     if not recipe.dropout:
         disable_dropout_in_model(model)
     rows = [
@@ -57,37 +89,41 @@ def fit_causal(
         for prompt, completion in zip(prompts, completions, strict=True)
     ]
     settings = SFTConfig(
-        output_dir=str(folder / "checkpoints"),
-        num_train_epochs=recipe.epochs,
-        per_device_train_batch_size=max(1, recipe.batch_size // state.num_processes),
-        learning_rate=recipe.rate,
-        warmup_steps=0.06,
-        seed=recipe.seed,
-        use_cpu=state.device.type == "cpu",
-        bf16=choose_precision(recipe.precision) == "bfloat16",
-        activation_checkpointing=False,
+        per_device_train_batch_size=max(1, recipe.batch_size // processes().num_processes),
         max_length=None,  # the rows are cut already; a limit here would drop some of them
         completion_only_loss=True,
-        logging_steps=1,
-        logging_nan_inf_filter=False,
-        save_strategy="no",
-        save_total_limit=2,
-        report_to="none",
-        disable_tqdm=True,
-        dataloader_pin_memory=False,
+        **_arguments(recipe, folder),
     )
-    trainer = SFTTrainer(
-        model,
-        settings,
-        train_dataset=Dataset.from_list(rows),
-        processing_class=tokenizer,
-        callbacks=[_Resumable()],
-    )
-    trainer.remove_callback(PrinterCallback)
+    trainer = SFTTrainer(model, settings, train_dataset=Dataset.from_list(rows), processing_class=tokenizer)
     if len(trainer.train_dataset) != len(rows):
         raise RuntimeError(f"TRL kept {len(trainer.train_dataset)} of {len(rows)} training rows.")
-    whole = [mark.parent for mark in folder.glob("checkpoints/*/whole")]
-    latest = max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
-    trainer.train(resume_from_checkpoint=latest and str(latest))
-    losses = [entry for entry in trainer.state.log_history if "loss" in entry]
-    return pd.DataFrame({"step": range(len(losses)), "loss": [entry["loss"] for entry in losses]})
+    return _train(trainer, folder, ["loss"])
+
+
+def fit_grpo(
+    model: Any,
+    tokenizer: Any,
+    rows: pd.DataFrame,
+    reward: Callable[..., list[float]],
+    recipe: Recipe,
+    folder: Path,
+    *,
+    rollouts: int,
+    tokens: int,
+) -> pd.DataFrame:
+    """Trains `model` in place on rows of `prompt`, and returns the reward and the KL at each step.
+
+    `reward` is given the `completions` and the rows' other columns. The recipe's batch counts prompts.
+    """
+    settings = GRPOConfig(
+        per_device_train_batch_size=rollouts * max(1, recipe.batch_size // processes().num_processes),
+        num_generations=rollouts,
+        max_completion_length=tokens,
+        temperature=0.7,
+        beta=0.02,  # TRL's default has no KL term
+        disable_dropout=True,
+        **_arguments(recipe, folder),
+    )
+    prompts = Dataset.from_pandas(rows, preserve_index=False)
+    trainer = GRPOTrainer(model, reward, settings, train_dataset=prompts, processing_class=tokenizer)
+    return _train(trainer, folder, ["reward", "kl"])

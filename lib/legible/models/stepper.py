@@ -5,7 +5,7 @@ has its own position, and rows of one article share one set of keys.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,12 +14,13 @@ from torch.nn.functional import scaled_dot_product_attention
 from legible.models.hub import ModelError
 
 Memory = list[tuple[torch.Tensor, torch.Tensor]]  # an article's cross-attention keys and values, by layer
+Nudge = Callable[[int, torch.Tensor], torch.Tensor]  # changes the states that enter the layer of that depth
 
 
 def check_steppable(config: Any) -> None:
     if config.model_type not in ("t5", "mt5", "bart"):
         raise ModelError(
-            f"Lookahead runs on T5, mT5 and BART models, and {config.name_or_path} is a {config.model_type} one."
+            f"Summaries are written by T5, mT5 and BART models, and {config.name_or_path} is a {config.model_type} one."
         )
 
 
@@ -78,16 +79,26 @@ class Stepper:
     def copy(self, source: int, target: int, length: int) -> None:
         self.cache[:, :, target, :, :length] = self.cache[:, :, source, :, :length]
 
-    def step(self, rows: list[tuple[int, int, int]], articles: list[tuple[Memory, int]]) -> torch.Tensor:
+    def step(
+        self,
+        rows: list[tuple[int, int, int]],
+        articles: list[tuple[Memory, int]],
+        nudge: Nudge = lambda depth, states: states,
+    ) -> torch.Tensor:
         """The next token's logits for each (token, slot, position). `articles` has each one's count of rows."""
         tokens, self._slots, self._positions = torch.tensor(rows, device=self.model.device).T
         self._articles, self._reach = articles, max(position for _, _, position in rows) + 1
         self._mask = self.bias[self._positions, :, None, : self._reach]
         hidden = self.decoder.embed_tokens(tokens)
-        return self._t5(hidden) if self.is_t5 else self._bart(hidden)
+        hidden = nudge(len(self.layers), (self._t5 if self.is_t5 else self._bart)(hidden, nudge))
+        logits = self.model.lm_head.forward(
+            hidden
+        )  # past any hooks, as in the layers: `nudge` stands for them
+        return logits if self.is_t5 else logits + self.model.final_logits_bias
 
-    def _t5(self, hidden: torch.Tensor) -> torch.Tensor:
+    def _t5(self, hidden: torch.Tensor, nudge: Nudge) -> torch.Tensor:
         for depth, (first, second, feed_forward) in enumerate(self.layers):
+            hidden = nudge(depth, hidden)
             own, cross, normed = first.SelfAttention, second.EncDecAttention, first.layer_norm(hidden)
             hidden = hidden + own.o(self._attend_self(depth, own.q(normed), own.k(normed), own.v(normed)))
             hidden = hidden + cross.o(self._attend_article(depth, cross.q(second.layer_norm(hidden))))
@@ -95,19 +106,19 @@ class Stepper:
         hidden = self.decoder.final_layer_norm(hidden)
         if getattr(self.model.config, "scale_decoder_outputs", False):
             hidden = hidden * self.model.config.d_model**-0.5
-        return self.model.lm_head(hidden)
+        return hidden
 
-    def _bart(self, hidden: torch.Tensor) -> torch.Tensor:
+    def _bart(self, hidden: torch.Tensor, nudge: Nudge) -> torch.Tensor:
         places = self.decoder.embed_positions
         hidden = self.decoder.layernorm_embedding(hidden + places.weight[self._positions + places.offset])
         for depth, layer in enumerate(self.layers):
-            own, cross = layer.self_attn, layer.encoder_attn
+            own, cross, hidden = layer.self_attn, layer.encoder_attn, nudge(depth, hidden)
             attended = self._attend_self(depth, own.q_proj(hidden), own.k_proj(hidden), own.v_proj(hidden))
             hidden = layer.self_attn_layer_norm(hidden + own.out_proj(attended))
             attended = self._attend_article(depth, cross.q_proj(hidden))
             hidden = layer.encoder_attn_layer_norm(hidden + cross.out_proj(attended))
             hidden = layer.final_layer_norm(hidden + layer.fc2(layer.activation_fn(layer.fc1(hidden))))
-        return self.model.lm_head(hidden) + self.model.final_logits_bias
+        return hidden
 
     def _split(self, states: torch.Tensor) -> torch.Tensor:
         return states.view(len(states), self.heads, -1)

@@ -9,6 +9,7 @@ from legible.study.run import Run
 from legible.study.stages import Stage
 
 SUMMARIES = {"02", "03", "04"}
+INSTRUCTION = 32  # tokens, at most
 
 
 def check_inputs(run: Run, numbers: set[str]) -> None:
@@ -16,8 +17,10 @@ def check_inputs(run: Run, numbers: set[str]) -> None:
     _check_data(run, numbers)
     if numbers & SUMMARIES or "05" in numbers and (run.profile.clear or run.profile.rated_summaries):
         _check_judges(run, numbers)
-    if numbers - {"01", "05"}:
-        _check_models(run, numbers)
+    if numbers & SUMMARIES:
+        _check_summarizers(run, numbers)
+    if numbers & {"06", "07"}:
+        _check_inference_models(run, numbers)
 
 
 def _check_data(run: Run, numbers: set[str]) -> None:
@@ -76,41 +79,48 @@ def _check_judges(run: Run, numbers: set[str]) -> None:
             raise StudyError(f"{measure}_model: the unieval judge needs a UniEval model, which is a T5.")
 
 
-def _check_models(run: Run, numbers: set[str]) -> None:
+def _check_summarizers(run: Run, numbers: set[str]) -> None:
     from legible.models.stepper import check_steppable
-    from legible.nile.generators import generator_kind
 
     p = run.profile
-    if numbers & SUMMARIES:
-        summarizer = _config(run, "summary_model")
-        if not summarizer.is_encoder_decoder:
+
+    def check_window(setting: str, needed: int, lower: str) -> None:
+        window = getattr(_config(run, setting), "max_position_embeddings", needed)  # T5 has no such limit
+        if needed > window:
             raise StudyError(
-                f"summary_model: {p.summary_model} is not an encoder-decoder model. Name one, like T5."
+                f"{getattr(p, setting)} takes {window} tokens. Lower {lower} and summary_tokens."
             )
-        window = getattr(summarizer, "max_position_embeddings", None)  # T5 has no such limit
-        if window and max(p.source_tokens, p.summary_tokens) > window:
+
+    for setting in ["summary_model", *["untrained_model", "prompted_model"] * ("04" in numbers)]:
+        if not (config := _config(run, setting)).is_encoder_decoder:
             raise StudyError(
-                f"{p.summary_model} takes {window} tokens. Lower source_tokens and summary_tokens."
+                f"{setting}: {getattr(p, setting)} is not an encoder-decoder model. Name one, like T5."
             )
-        if "04" in numbers:
-            check_steppable(summarizer)
-            check_steppable(_config(run, "untrained_model"))
+        check_steppable(config)
+        check_window(setting, max(p.source_tokens, p.summary_tokens), "source_tokens")
+    if "03" in numbers:
+        from legible.nile.generators import generator_kind
+
+        if generator_kind(run.input("causal_model").value()) != "causal":
+            raise StudyError(f"causal_model: {p.causal_model} is not a causal model. Name one, like GPT-2.")
+        check_window(
+            "causal_model", p.causal_source_tokens + INSTRUCTION + p.summary_tokens, "causal_source_tokens"
+        )
         for setting in ("ppo_prompts", "steered_ppo_prompts"):
-            if "03" in numbers and getattr(p, setting) < p.processes:
+            if getattr(p, setting) < p.processes:
                 raise StudyError(
                     f"{setting}: each of the {p.processes} processes needs an article. Raise it."
                 )
-    if numbers & {"06", "07"}:
-        for setting in ("english_encoder", "korean_encoder"):
-            encoder = _config(run, setting)
-            if (
-                encoder.is_encoder_decoder
-                or encoder.architectures
-                and "LMHeadModel" in encoder.architectures[0]
-            ):
-                raise StudyError(
-                    f"{setting}: {getattr(p, setting)} is not an encoder. Name one, like RoBERTa."
-                )
+
+
+def _check_inference_models(run: Run, numbers: set[str]) -> None:
+    from legible.nile.generators import generator_kind
+
+    p = run.profile
+    for setting in ("english_encoder", "korean_encoder"):
+        encoder = _config(run, setting)
+        if encoder.is_encoder_decoder or encoder.architectures and "LMHeadModel" in encoder.architectures[0]:
+            raise StudyError(f"{setting}: {getattr(p, setting)} is not an encoder. Name one, like RoBERTa.")
     if "06" in numbers:
         for setting in ("english_generator", "korean_generator"):
             if generator_kind(run.input(setting).value()) == "prefix":

@@ -11,8 +11,14 @@ from legible.study.claims import UNTESTABLE, claim, verdict_on
 from legible.summaries.tables import correlation, easiest_less, paired_table
 
 SCORE, PPO, LOOKAHEAD = "score_instruct", "score_instruct_ppo", "score_instruct_lookahead"
-# Each of our steered systems is held to the figure of the paper's system whose place it takes.
-STANDS_FOR = {"steered_instruct": SCORE, "steered_instruct_ppo": PPO, "no_control_lookahead": LOOKAHEAD}
+# Each of our own systems is held to the figure of the paper's system whose place it takes.
+STANDS_FOR = {
+    "steered_instruct": SCORE,
+    "steered_instruct_plain_ppo": PPO,
+    "steered_instruct_ppo": PPO,
+    "no_control_lookahead": LOOKAHEAD,
+    "prompted": "gpt35",
+}
 LEAST_CONTROL = 0.2  # a system has control if the whole interval of its fre_r lies above this
 
 # The claim, the measure, our figure, the published one, and the systems whose control it rests on.
@@ -74,6 +80,9 @@ def _tests(scores: pd.DataFrame) -> Iterator[_Test]:
         yield gap(4, "fre_delta", LOOKAHEAD, f"{start}_ppo", [f"{start}_ppo"])
         for measure in ("consistency", "coherence"):
             yield gap(8, measure, f"{start}_ppo", LOOKAHEAD, [f"{start}_ppo"])
+    yield gap(3, "fre_delta", "steered_instruct_plain_ppo", "steered_instruct", ["steered_instruct"])
+    for system in ("category_instruct", SCORE, PPO, LOOKAHEAD, "steered_instruct", "steered_instruct_ppo"):
+        yield gap(10, "fre_delta", system, "prompted", [system])
     for system in (SCORE, "steered_instruct", LOOKAHEAD):
         yield from (follows(5, system, formula, [system]) for formula in ("gfi", "cli"))
         yield gap(6, "rouge_lsum", system, "no_control", [system])
@@ -84,9 +93,9 @@ def _tests(scores: pd.DataFrame) -> Iterator[_Test]:
 
 def control_claims(scores: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows for `claims.csv`. It takes two targets or more."""
-    controlled = {
-        name for name in set(scores["system"]) if correlation(scores, name, "fre").lo > LEAST_CONTROL
-    }
+    tests = list(_tests(scores))
+    needed = {name for *_, needs in tests for name in needs}
+    controlled = {name for name in needed if correlation(scores, name, "fre").lo > LEAST_CONTROL}
     rows = [
         claim(
             number,
@@ -95,6 +104,6 @@ def control_claims(scores: pd.DataFrame) -> list[dict[str, Any]]:
             verdict_on(ours, theirs) if controlled >= set(needs) else UNTESTABLE,
             theirs,
         )
-        for number, measure, ours, theirs, needs in _tests(scores)
+        for number, measure, ours, theirs, needs in tests
     ]
     return sorted(rows, key=lambda row: row["claim"])

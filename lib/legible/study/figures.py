@@ -16,11 +16,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 _PALETTE = [*sns.color_palette("colorblind").as_hex(), "#000000", "#6a3d9a", "#7a5200", "#00565c", "#9aa300"]
+_PALETTE += ["#b00020", "#f4a6a6", "#3dd6b5", "#5c5c8a"]
 _COLOURS = {
     **{"no_control": 7, "category_instruct": 1, "score_instruct": 0},
     **{"score_instruct_ppo": 2, "score_instruct_lookahead": 3, "no_control_lookahead": 5},
     **{"steered_instruct": 9, "steered_instruct_ppo": 13, "extractive_select": 12, "best_of_k": 14},
     **{"ours": 11, "ours_untrained": 4, "reference": 10, "lead_3": 6},
+    **{"grpo": 15, "grpo_start": 16, "steered_instruct_plain_ppo": 17, "prompted": 18},
     **{"baseline": 7, "nile_ph": 1, "nile_ns": 0, "english": 7, "natural": 0, "literal": 3},
 }
 
@@ -61,6 +63,20 @@ def dots(
         axes.plot(own[value], place, "o", color=shade, label=name if dodge else None)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def training_curves(curves: dict[str, pd.DataFrame], measures: dict[str, str], step: str) -> Figure:
+    """Each system's measures at each step, with their running mean. `measures` gives the axes' labels."""
+    figure, panels = plt.subplots(1, len(measures), figsize=(10, 3.2), squeeze=False)
+    for axes, (measure, label) in zip(panels[0], measures.items(), strict=True):
+        for system, curve in curves.items():
+            smooth = curve[measure].rolling(max(1, len(curve) // 5), min_periods=1, center=True).mean()
+            axes.plot(curve["step"], curve[measure], ".", color=colour(system), alpha=0.4)
+            axes.plot(curve["step"], smooth, color=colour(system), label=system)
+        axes.set(xlabel=step, ylabel=label)
+    lines = panels[0, 0].get_legend_handles_labels()
+    figure.legend(*lines, title="running mean", loc="outside upper center", ncols=3, frameon=False)
+    return figure
 
 
 def requested_against_observed(levels: pd.DataFrame) -> Figure:

@@ -24,7 +24,7 @@ class Language:
         training = run.stage("choosing rows", take, corpus, "train", p.nli_train_rows, p.seed)
         validation, self.scored = (
             run.stage("choosing rows", take, corpus, split, p.nli_eval_rows)
-            for split in ("validation", p.split)
+            for split in ("validation", p.nli_split)
         )
         self.learning = run.stage("dealing folds", crossfit.deal, training, validation)
         self.traits = run.scores(
@@ -71,7 +71,7 @@ class Language:
     def explained_splits(self, generators: dict[tuple[str, int], Stage]) -> tuple[Stage, Stage]:
         """The rows to learn from and the rows to score, explained."""
         learning = self.explained(generators, self.learning)
-        if self.run.settings.split == "validation":
+        if self.run.settings.nli_split == "validation":
             return learning, self.run.stage("choosing rows", rows.among, learning, self.scored)
         return learning, self.explained(
             generators, self.run.stage("dealing folds", crossfit.deal, self.scored)

@@ -21,6 +21,8 @@ DATA_SETS = {  # any other value of these settings is the user's own file
 MODELS = (
     "summary_model",
     "untrained_model",
+    "prompted_model",
+    "causal_model",
     "bertscore_model",
     "consistency_model",
     "coherence_model",
@@ -64,6 +66,7 @@ class Profile(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     split: Literal["validation", "test"]
+    nli_split: Literal["validation", "test"]
     seed: Seed
     precision: Literal["auto", "float32", "bfloat16"]
     dropout: bool
@@ -88,6 +91,7 @@ class Profile(BaseModel):
     targets: Annotated[list[Annotated[int, Field(ge=0, le=120)]], AfterValidator(_distinct)]
     train_articles: Size
     eval_articles: Size
+    few_articles: Count
     example_articles: Count
     source_tokens: Annotated[int, Field(ge=32, le=16_384)]
     summary_tokens: Annotated[int, Field(ge=4, le=1024)]
@@ -97,15 +101,24 @@ class Profile(BaseModel):
     instruct_rate: Rate
     ppo_steps: Count
     ppo_prompts: Count
-    ppo_rollouts: Count
+    ppo_rollouts: Annotated[int, Field(ge=2)]  # a rollout is judged against the others for its article
     ppo_epochs: Count
     ppo_rate: Rate
     steering_examples: Size
     steering_rate: Rate
+    loop_examples: Size
+    loop_rate: Rate
     calibration_articles: Count
     steered_ppo_steps: Count
     steered_ppo_prompts: Count
     steered_ppo_rate: Rate
+    tally_rate: Rate
+    causal_model: Name
+    causal_source_tokens: Annotated[int, Field(ge=8, le=16_384)]
+    causal_examples: Size
+    causal_rate: Rate
+    grpo_steps: Count
+    grpo_rate: Rate
     lookahead_k: Annotated[int, Field(ge=1, le=100)]
     lookahead_n: Size
     lookahead_w: Annotated[float, Field(ge=0)]
@@ -114,6 +127,7 @@ class Profile(BaseModel):
     shortening_tries: Annotated[int, Field(ge=1, le=100)]
     drafts: Annotated[int, Field(ge=1, le=1000)]
     untrained_model: Name
+    prompted_model: Name
 
     bertscore_model: Name
     bertscore_layer: Count

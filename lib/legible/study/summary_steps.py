@@ -42,6 +42,12 @@ def decoding(run: Run, model: Lazy, prompt: Prompt, lookahead: Lookahead | None 
     return lambda label, requests: run.stage(label, write_summaries, requests, model, **options)
 
 
+def writing(run: Run, write: Callable, model: Lazy, **changes: int) -> Writer:
+    """A system whose model needs a `write` function of its own."""
+    options = {"batch_size": run.settings.decode_batch, **lengths(run)} | changes
+    return lambda label, requests: run.stage(label, write, requests, model, **options)
+
+
 def choosing(
     run: Run, choose: Callable, prepare: Callable | None = None, *args: Any, **options: Any
 ) -> Writer:
@@ -65,10 +71,11 @@ def _measured(run: Run, label: str, written: Stage, with_easiness: bool) -> Stag
     return judged(run, label, written, scores, with_easiness)
 
 
-def evaluate(run: Run, system: str, write: Writer) -> pd.DataFrame:
-    """Summarizes the scored articles, and a few of the sample, at every target. Returns the former's scores."""
+def evaluate(run: Run, system: str, write: Writer, few: bool = False) -> pd.DataFrame:
+    """Summarizes the scored articles, or the first `few`, and some of the sample. Returns the former's scores."""
     p, name = run.settings, f"system_{system}"
-    written = write(f"{system}: writing", _requests(run, corpora.articles(run), p.split, p.eval_articles))
+    size = min(p.few_articles, p.eval_articles or p.few_articles) if few else p.eval_articles
+    written = write(f"{system}: writing", _requests(run, corpora.articles(run), p.split, size))
     run.text(name, written)
     sample = _requests(run, corpora.sample_articles(run), "test", p.example_articles)
     run.examples(name, write(f"{system}: writing examples", sample))
@@ -120,4 +127,6 @@ def show_examples(examples: pd.DataFrame, targets: list[int]) -> None:
 def scope(run: Run, control: pd.DataFrame) -> str:
     p = run.settings
     unseen = "; the test split stays unseen" if p.split == "validation" else ""
-    return f"{control['n'].iloc[0]} {p.split} articles at {len(p.targets)} targets, one training seed{unseen}"
+    fewer = control[control["n"] < control["n"].max()]
+    marked = f" ({fewer['n'].max()} for {', '.join(fewer['system'])})" if len(fewer) else ""
+    return f"{control['n'].max()} {p.split} articles{marked} at {len(p.targets)} targets, one training seed{unseen}"

@@ -1,7 +1,8 @@
 """`legible.summarize`: summaries at a reading level, with no training."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from warnings import warn
@@ -11,24 +12,29 @@ import pandas as pd
 from legible.models.hub import fetch_model
 from legible.summaries.compose import compose
 from legible.summaries.lookahead import Lookahead
-from legible.summaries.prompts import plain_prompt, score_prompt
+from legible.summaries.prompts import score_prompt
+from legible.summaries.pushing import write_steered
 from legible.summaries.selection import choose_summaries
 from legible.summaries.shortening import write_versions
 from legible.summaries.steering import FILE as STEERING_FILE
+from legible.summaries.tally import FILE as TALLY_FILE
+from legible.summaries.tally import write_tallied
 from legible.summaries.writing import write_summaries
 from legible.text import score_text
 
-DEFAULT_MODEL = "google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2"
+DEFAULT_MODEL = "google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab"
 
 
 # An untuned model does not know what a reading ease is. Asked for highlights, it keeps to the article.
 HIGHLIGHTS = "Write highlights for this article:"
-DECODERS = {
-    "lookahead": (lambda fre: HIGHLIGHTS, Lookahead(real_words=True)),
-    "instruct": (score_prompt, None),
-    "steered": (plain_prompt, None),
+WRITERS: dict[str, Callable[..., pd.DataFrame]] = {
+    "lookahead": partial(
+        write_summaries, prompt=lambda fre: HIGHLIGHTS, lookahead=Lookahead(real_words=True)
+    ),
+    "instruct": partial(write_summaries, prompt=score_prompt),
+    "steered": write_steered,
 }
-METHODS = ("compose", *DECODERS)
+METHODS = ("compose", *WRITERS)
 
 
 def summarize(
@@ -42,9 +48,9 @@ def summarize(
 ) -> list[str]:
     """One summary for each English article, aimed at a Flesch Reading Ease of `target` (90 easy, 30 hard).
 
-    `compose` picks one to three of the article's first 24 sentences, which a T5 or BART model may shorten.
+    `compose` picks one to three of the article's first 40 sentences, which a T5 or BART model may shorten.
     The other methods write freely, within the two limits on tokens, and may say what the article does not:
-    `lookahead` with any such model, `instruct` and `steered` with one trained as in notebook 02.
+    `lookahead` with any such model, `instruct` and `steered` with one trained as in notebooks 02 and 03.
     """
     if isinstance(articles, str | pd.DataFrame):
         raise TypeError(
@@ -68,15 +74,9 @@ def summarize(
         return choose_summaries(versions, compose)["summary"].tolist()
     if (method == "steered") != (folder / STEERING_FILE).exists():
         raise ValueError("The method 'steered' needs a steered model, and such a model needs that method.")
-    prompt, lookahead = DECODERS[method]
-    written = write_summaries(
-        requests,
-        folder,
-        prompt=prompt,
-        source_tokens=source_tokens,
-        summary_tokens=summary_tokens,
-        batch_size=16,
-        lookahead=lookahead,
+    write = write_tallied if (folder / TALLY_FILE).exists() else WRITERS[method]
+    written = write(
+        requests, folder, source_tokens=source_tokens, summary_tokens=summary_tokens, batch_size=16
     )
     if cut := written["article_cut"].sum():
         warn(f"{cut} of {len(texts)} articles were cut to their first {source_tokens} tokens.", stacklevel=2)

@@ -8,10 +8,9 @@ import pandas as pd
 import torch
 from scipy.optimize import isotonic_regression
 
-from legible.models.generation import greedy
 from legible.models.loading import load_tokenizer
 from legible.models.resume import in_chunks
-from legible.summaries.prompts import encode_requests, plain_prompt
+from legible.summaries.pushing import head_start, write_pushed
 from legible.summaries.steering import PUSHES, load_summarizer, save_summarizer
 from legible.summaries.wording import repetition
 from legible.text import fre_or_nan
@@ -30,16 +29,17 @@ def calibrate(
     tokenizer, network = load_tokenizer(model), load_summarizer(model)
 
     def measure(chunk: pd.DataFrame) -> pd.DataFrame:
-        sources, _ = encode_requests(tokenizer, plain_prompt, chunk["article"], chunk["push"], source_tokens)
-        network.steering.push = torch.tensor(chunk["push"].tolist())[:, None, None]
-        summaries = pd.Series(greedy(network, tokenizer, sources, summary_tokens), chunk.index)
+        summaries = write_pushed(network, tokenizer, chunk, source_tokens, summary_tokens)["summary"]
         return chunk[["id", "push"]].assign(
-            fre=summaries.map(fre_or_nan), repetition=summaries.map(repetition)
+            fre=summaries.map(fre_or_nan),
+            head_start=chunk["article"].map(head_start),
+            repetition=summaries.map(repetition),
         )
 
-    asked = pd.DataFrame({"push": PUSHES}).merge(articles.drop_duplicates("group"), how="cross")
+    asked = articles.drop_duplicates("group").merge(pd.DataFrame({"push": PUSHES}), how="cross")
     readings = in_chunks(asked, measure, folder, batch_size)
-    medians = readings.groupby("push")["fre"].median().interpolate(limit_direction="both")
+    earned = readings["fre"] - readings["head_start"]
+    medians = earned.groupby(readings["push"]).median().interpolate(limit_direction="both")
     if medians.isna().any():
         raise ValueError("The steered model wrote nothing that has a score. Lower steering_rate.")
     rising = isotonic_regression(medians).x + 1e-3 * np.arange(len(PUSHES))

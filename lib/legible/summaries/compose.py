@@ -15,19 +15,21 @@ from legible.summaries.cuts import FEWEST_WORDS, early_sentences
 from legible.summaries.wording import plain_words
 from legible.text import fre_or_nan, score_text
 
-SENTENCES = 24  # of the article; the first twelve also come in shortened versions
+SENTENCES = 40  # of the article; the first twelve also come in shortened versions
 POOL = 72
 REFERENCE_WORDS = 40
+STUB_WORDS = 20  # each word short of this adds 2 to the doubt
 OUT_OF_CONTEXT = 8.0  # the doubt of a sentence that needs another one, in the units of coverage
 _LEANS_BACK = re.compile(
     r"\W*(?:he|she|they|his|her|their|its?|th[ie]se?|that|those|but|and|so|however)\b", re.I
 )
+_QUOTES = re.compile('["“”]')
 _SPEAKS = re.compile(r"\b(?:I|[Ww]e|[Yy]ou|[Mm]y|[Oo]ur|me|us)\b|\?")
 
 
 def merit(coverage: Any, fre: Any, target: float, doubt: Any) -> Any:
-    """A point of FRE is worth two of coverage, which is a guess at the summary's ROUGE-1."""
-    return coverage - 2 * abs(fre - target) - doubt
+    """A point of FRE is worth four of coverage, which is a guess at the summary's ROUGE-1."""
+    return coverage - 4 * abs(fre - target) - doubt
 
 
 class Sentence(NamedTuple):
@@ -45,16 +47,26 @@ def chances(source: list[str]) -> dict[str, float]:
     return {word: 1 - chance for word, chance in missing.items()}
 
 
+def _with_both_marks(sentence: str) -> str:
+    """Opens or closes a quotation that began in an earlier sentence, or goes on in the next."""
+    if closes := re.match(r'[^"“”]*[.,!?](["”])', sentence):
+        sentence = closes[1].replace("”", "“") + sentence
+    if opens := re.search(r'(?<!\S)(["“])[^"“”]+$', sentence):
+        sentence += opens[1].replace("“", "”")
+    return sentence
+
+
 def _pool(source: list[str], versions: list[dict]) -> list[Sentence]:
     shorter = sorted(versions, key=lambda version: version["surprise"])
     found = [Sentence(place, text, 0) for place, text in enumerate(source)]
     found += [Sentence(v["origin"], v["text"], 2 * v["surprise"]) for v in shorter]
-    in_quotation = np.cumsum([0, *(text.count('"') for text in source)]) % 2
+    in_quotation = np.cumsum([0, *(len(_QUOTES.findall(text)) for text in source)]) % 2
 
     def with_faults(one: Sentence) -> Sentence:
-        speech = in_quotation[one.origin] or _SPEAKS.search(one.text)
-        faults = bool(speech) + 3 * (one.text.count('"') % 2) + 2 * (len(one.text.split()) < FEWEST_WORDS)
-        return one._replace(doubt=one.doubt + OUT_OF_CONTEXT * faults + one.origin / 4)
+        text = _with_both_marks(one.text)
+        speech = in_quotation[one.origin] or text != one.text or _SPEAKS.search(text)
+        faults = bool(speech) + 2 * (len(text.split()) < FEWEST_WORDS)
+        return Sentence(one.origin, text, one.doubt + OUT_OF_CONTEXT * faults + one.origin / 4)
 
     return sorted(with_faults(one) for one in found[:POOL] if not math.isnan(fre_or_nan(one.text)))
 
@@ -98,6 +110,7 @@ def compose(request: Any, rule: Callable[..., Any] = merit) -> str:
     overlap = (has[first] | has[second] | has[third]) @ np.array(list(chance.values()), np.float32)
     doubt = np.array([*(one.doubt for one in pool), 0])[choices].sum(1)
     doubt += links[-1, first] + links[first, second] + links[second, third]
+    doubt += 2 * np.maximum(STUB_WORDS - words, 0)
 
     best = choices[np.argmax(rule(200 * overlap / (words + REFERENCE_WORDS), fre, request.target, doubt))]
     return " ".join(pool[row].text for row in best if row < len(pool))

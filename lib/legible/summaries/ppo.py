@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,25 +16,10 @@ from legible.models.device import processes
 from legible.models.loading import load_tokenizer, pad
 from legible.models.training import Learner, total
 from legible.summaries.prompts import Prompt, encode_requests, score_prompt
-from legible.summaries.steering import aim, load_summarizer, save_summarizer
-from legible.summaries.wording import repetition
-from legible.text import fre_or_nan, score_text
-
-Reward = Callable[[str, float], float]
-
-
-def gaussian_reward(summary: str, target: float, sigma: float = 10.0) -> float:
-    """1 for a summary at the target, 0.61 for one that misses by sigma, almost 0 beyond three."""
-    miss = score_text(summary).fre - target
-    return math.exp(-(miss**2) / (2 * sigma**2))
-
-
-def guarded_reward(summary: str, target: float) -> float:
-    """The same bell, with no pay for a stub, for a loop, or for breaking off in mid-sentence."""
-    long_enough = min(1.0, score_text(summary).words / 30)
-    fresh = (1 - repetition(summary)) ** 3
-    finished = summary.rstrip("\"')").endswith((".", "!", "?"))
-    return gaussian_reward(summary, target) * long_enough * fresh * (1.0 if finished else 0.5)
+from legible.summaries.rewards import Reward, gaussian_reward, reward_all
+from legible.summaries.steering import load_summarizer
+from legible.summaries.tally import add_tally, ask, save_policy, token_counts
+from legible.text import fre_or_nan
 
 
 def gae(
@@ -73,26 +58,14 @@ class PPOSettings:
     kl_target: float = 6.0
     kl_horizon: int = 10_000  # summaries over which the weight can change by a fifth
     value_rate: float = 1e-3
-    steering_rate: float = 1e-3
     temperature: float = 1.0  # under 1, rollouts are more like the greedy summaries that are scored
     relative: bool = False  # whether a rollout earns only its lead over the others for its article
+    tally_rate: float = 0.0  # above 0, a steered policy is given a tally, and learns its gain at this rate
 
 
 def next_kl_weight(weight: float, kl: float, settings: PPOSettings) -> float:
     error = min(max(kl / settings.kl_target - 1, -0.2), 0.2)
     return weight * (1 + error * settings.prompts * settings.rollouts / settings.kl_horizon)
-
-
-def reward_all(reward: Reward, summaries: list[str], targets: Sequence[float]) -> list[float]:
-    """A summary that has no score is not shown to `reward`: it gets 0, or the batch's lowest if that is less."""
-    earned = {
-        row: float(reward(summary, targets[row]))
-        for row, summary in enumerate(summaries)
-        if not math.isnan(fre_or_nan(summary))
-    }
-    if not all(map(math.isfinite, earned.values())):
-        raise ValueError("The reward function returned NaN or an infinity. It must return a finite number.")
-    return [earned.get(row, min([0.0, *earned.values()])) for row in range(len(summaries))]
 
 
 def encode_once(model: Any, ids: torch.Tensor, mask: torch.Tensor, rollouts: int) -> dict[str, Any]:
@@ -131,18 +104,6 @@ def score_tokens(
     return -losses.view(len(written), -1), output.decoder_hidden_states[-1]
 
 
-def _weight_groups(policy: Any, settings: PPOSettings) -> list[dict[str, Any]]:
-    """A steered model never tells its encoder the target, so only its decoder's layers and its steering learn."""
-    if not hasattr(policy, "steering"):
-        return [{"params": list(policy.parameters()), "lr": settings.rate}]
-    for part in (policy.get_encoder(), policy.get_decoder().embed_tokens, policy.lm_head):
-        part.requires_grad_(False)
-    return [
-        {"params": [w for w in policy.get_decoder().parameters() if w.requires_grad], "lr": settings.rate},
-        {"params": list(policy.steering.parameters()), "lr": settings.steering_rate},
-    ]
-
-
 def train_ppo(
     examples: pd.DataFrame,
     model: Path,
@@ -169,10 +130,15 @@ def train_ppo(
     reference = copy.deepcopy(policy).requires_grad_(False)
     critic = torch.nn.Linear(policy.config.hidden_size, 1, device=state.device)
     torch.nn.init.zeros_(critic.weight), torch.nn.init.zeros_(critic.bias)
-    groups = [
-        *_weight_groups(policy, settings),
+    # A steered model learns only its steering: a decoder that is paid for syllables alone learns nonsense.
+    learned = getattr(policy.requires_grad_(False), "steering", policy).requires_grad_(True)
+    groups: list[dict[str, Any]] = [
+        {"params": list(learned.parameters()), "lr": settings.rate},
         {"params": list(critic.parameters()), "lr": settings.value_rate},
     ]
+    if settings.tally_rate:
+        tally = add_tally(policy, token_counts(tokenizer, policy.steering.traits, examples["article"]))
+        groups.append({"params": [tally.gain], "lr": settings.tally_rate})
     learner = Learner(torch.nn.ModuleList([policy, critic]), groups, folder)
 
     def judge(encoded: dict[str, Any], written: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -189,8 +155,8 @@ def train_ppo(
         sources, _ = encode_requests(tokenizer, prompt, articles, asked.tolist(), source_tokens)
         ids, source_mask = pad(sources, tokenizer.pad_token_id)
         targets = asked.repeat(settings.rollouts).tolist()
-        aim(policy, targets)
-        aim(reference, targets)
+        for network in (policy, reference):
+            ask(network, targets, articles.repeat(settings.rollouts).tolist())
 
         # One pass draws the rollouts, gives their old probabilities and serves as the first epoch.
         encoded = encode_once(policy, ids, source_mask, settings.rollouts)
@@ -229,8 +195,9 @@ def train_ppo(
         means = {
             name: total(value).item() / (settings.prompts * settings.rollouts) for name, value in sums.items()
         }
-        learner.curve.append({"step": step, **means, "kl_weight": kl_weight})
+        gain = tally.gain.item() if settings.tally_rate else 0.0
+        learner.curve.append({"step": step, **means, "kl_weight": kl_weight, "gain": gain})
     return {
-        "model": save_summarizer(policy, tokenizer, folder / "model"),
+        "model": save_policy(policy, tokenizer, folder / "model"),
         "curve": pd.DataFrame(learner.curve),
     }

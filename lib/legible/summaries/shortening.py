@@ -1,6 +1,5 @@
 """Shorter versions of an article's sentences. The model may only leave words out, so it cannot invent one."""
 
-import time
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,8 +11,8 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from legible.models.loading import load_model, load_tokenizer
-from legible.models.resume import in_chunks
 from legible.models.stepper import Stepper
+from legible.summaries.by_article import by_article
 from legible.summaries.cuts import FEWEST_WORDS, Cuts, early_sentences
 
 SENTENCES = 12
@@ -40,14 +39,14 @@ class _Path:
 def shorten(stepper: Stepper, tokenizer: Any, prompt: str, sentences: list[str], tries: int) -> list[dict]:
     """Each version's `origin` and `text`, and its `surprise`: minus the log-probability of its cuts."""
     sources = [Cuts(tokenizer, text) for text in sentences]
-    memories = [
-        stepper.encode(tokenizer(f"{prompt} {text}", truncation=True, max_length=2 * TOKENS).input_ids)
-        for text in sentences
-    ]
     stop = tokenizer("the end.", add_special_tokens=False).input_ids[-1]
     start = stepper.model.generation_config.decoder_start_token_id
     rng = np.random.default_rng(zlib.crc32(" ".join(sentences).encode()))
     statements = [origin for origin, text in enumerate(sentences) if text.endswith((".", '."'))]
+    asked = tokenizer(
+        [f"{prompt} {text}" for text in sentences] or [""], truncation=True, max_length=2 * TOKENS
+    )
+    memories = {origin: stepper.encode(asked.input_ids[origin]) for origin in statements}
     paths = [_Path(origin, origin * tries + number) for origin in statements for number in range(tries)]
     found = []
     while paths := [
@@ -87,16 +86,11 @@ def shorten(stepper: Stepper, tokenizer: Any, prompt: str, sentences: list[str],
 def write_versions(
     requests: pd.DataFrame, model: Path, *, prompt: str, tries: int, folder: Path | None = None
 ) -> pd.DataFrame:
-    """Adds `versions` and `seconds` to each request. An article's targets share them, and each is charged in full."""
+    """Adds `versions` and `seconds` to each request."""
     tokenizer = load_tokenizer(model)
     stepper = Stepper(load_model(model, AutoModelForSeq2SeqLM), SENTENCES * tries, TOKENS + 1)
 
-    def write(chunk: pd.DataFrame) -> pd.DataFrame:
-        rows = []
-        for article in chunk["article"]:
-            began = time.perf_counter()
-            versions = shorten(stepper, tokenizer, prompt, early_sentences(article, SENTENCES), tries)
-            rows.append((article, versions, time.perf_counter() - began))
-        return pd.DataFrame(rows, columns=["article", "versions", "seconds"])
+    def write(article: str) -> dict[str, Any]:
+        return {"versions": shorten(stepper, tokenizer, prompt, early_sentences(article, SENTENCES), tries)}
 
-    return requests.merge(in_chunks(requests[["article"]].drop_duplicates(), write, folder, 8), on="article")
+    return by_article(requests, write, folder)

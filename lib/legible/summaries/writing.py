@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from transformers import AutoModelForSeq2SeqLM
 
-from legible.models.generation import greedy
-from legible.models.loading import load_tokenizer
+from legible.models.loading import load_model, load_tokenizer
 from legible.models.resume import in_chunks
+from legible.models.stepper import Stepper
+from legible.models.unrolling import unroll
 from legible.summaries.lookahead import Lookahead
 from legible.summaries.prompts import Prompt, encode_requests
-from legible.summaries.steering import aim, load_summarizer
 from legible.summaries.wording import invented_words
 from legible.text import fre_or_nan
 
@@ -47,10 +48,7 @@ def write_summaries(
     folder: Path | None = None,
 ) -> pd.DataFrame:
     """Adds `summary`, `article_cut` and `seconds` to rows of `article` and `target`."""
-    tokenizer, network = load_tokenizer(model), load_summarizer(model)
-    steered = hasattr(network, "steering")
-    if steered and lookahead:
-        raise ValueError("Lookahead cannot decode a steered model. Name the model that it was trained from.")
+    tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForSeq2SeqLM)
 
     def write(chunk: pd.DataFrame) -> pd.DataFrame:
         began, targets = time.perf_counter(), chunk["target"].tolist()
@@ -58,21 +56,18 @@ def write_summaries(
         if lookahead:
             fre_of = draft_scorer(tokenizer, chunk["article"], lookahead.real_words)
             tokens = lookahead.decode(network, sources, targets, fre_of, summary_tokens, batch_size)
-            summaries = [tokenizer.decode(row, skip_special_tokens=True).strip() for row in tokens]
         else:
-            aim(network, targets)
-            summaries = greedy(network, tokenizer, sources, summary_tokens)
+            tokens = unroll(Stepper(network, len(chunk), summary_tokens), sources, summary_tokens)
+        summaries = [text.strip() for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
         return chunk.assign(
             summary=summaries, article_cut=cut, seconds=(time.perf_counter() - began) / len(chunk)
         )
 
     # A model that is told the same for every target writes its summary once.
-    asked = requests.assign(
-        told=requests["target"] if steered or lookahead else requests["target"].map(prompt)
-    )
+    asked = requests.assign(told=requests["target"] if lookahead else requests["target"].map(prompt))
     distinct = asked.drop_duplicates(["article", "told"])[["article", "told", "target"]]
     # Lookahead refills its batch as summaries finish, so it is given more than one batch at a time.
-    written = in_chunks(distinct, write, folder, 2 * batch_size if lookahead else batch_size)
+    written = in_chunks(distinct, write, folder, 8 * batch_size if lookahead else batch_size)
     return asked.merge(written.drop(columns="target"), on=["article", "told"], how="left").drop(
         columns="told"
     )
