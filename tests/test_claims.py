@@ -28,7 +28,7 @@ def test_claims_on_systems_of_known_control():
     slopes = dict.fromkeys(
         ["no_control", "category_instruct", "score_instruct", "score_instruct_ppo", "prompted"], 0.0
     )
-    slopes |= {"steered_instruct": 0.5, "steered_instruct_plain_ppo": 0.5, "steered_instruct_ppo": 0.75}
+    slopes |= {"steered_instruct": 0.5, "steered_instruct_ppo": 0.75}
     slopes |= {"score_instruct_lookahead": 1.0, "no_control_lookahead": 1.0}
     rows = [
         (name, id, target, slope) for name, slope in slopes.items() for id in range(4) for target in (90, 30)
@@ -45,7 +45,6 @@ def test_claims_on_systems_of_known_control():
         ("fre_r of score_instruct", 0.62, 0, "not reproduced"),
         ("fre_delta: score_instruct_ppo less score_instruct", 11.8 - 15.1, 0, "untestable at this scale"),
         ("fre_delta: steered_instruct_ppo less steered_instruct", 11.8 - 15.1, -7.5, "reproduced"),
-        ("fre_delta: steered_instruct_plain_ppo less steered_instruct", 11.8 - 15.1, 0, "not reproduced"),
         ("fre_delta: steered_instruct less prompted", 15.1 - 24.2, -15, "reproduced"),
         ("cli_r of score_instruct_lookahead", -0.88, 1, "not reproduced"),
         (

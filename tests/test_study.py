@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,6 @@ SYSTEMS = [
     "score_instruct",
     "steered_instruct",
     "score_instruct_ppo",
-    "steered_instruct_plain_ppo",
     "steered_instruct_ppo",
     "grpo_start",
     "grpo",
@@ -94,6 +94,7 @@ def test_an_executed_notebook_opens_with_its_answer_and_holds_no_debris(source, 
     assert [cell.source for cell in done] == [cell.source for cell in cells]
     assert "<b>Answer.</b>" in done[2].outputs[0].data["text/html"]
     text = executed.read_text(encoding="utf-8") + (finished.out / "manifest.json").read_text()
+    text = re.sub(r'"image/png": "[^"]*"', "", text)  # base64 can spell anything
     for debris in (
         str(finished.folder),
         str(finished.profile.parent),

@@ -14,7 +14,6 @@ SCORE, PPO, LOOKAHEAD = "score_instruct", "score_instruct_ppo", "score_instruct_
 # Each of our own systems is held to the figure of the paper's system whose place it takes.
 STANDS_FOR = {
     "steered_instruct": SCORE,
-    "steered_instruct_plain_ppo": PPO,
     "steered_instruct_ppo": PPO,
     "no_control_lookahead": LOOKAHEAD,
     "prompted": "gpt35",
@@ -80,7 +79,6 @@ def _tests(scores: pd.DataFrame) -> Iterator[_Test]:
         yield gap(4, "fre_delta", LOOKAHEAD, f"{start}_ppo", [f"{start}_ppo"])
         for measure in ("consistency", "coherence"):
             yield gap(8, measure, f"{start}_ppo", LOOKAHEAD, [f"{start}_ppo"])
-    yield gap(3, "fre_delta", "steered_instruct_plain_ppo", "steered_instruct", ["steered_instruct"])
     for system in ("category_instruct", SCORE, PPO, LOOKAHEAD, "steered_instruct", "steered_instruct_ppo"):
         yield gap(10, "fre_delta", system, "prompted", [system])
     for system in (SCORE, "steered_instruct", LOOKAHEAD):

@@ -16,13 +16,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 _PALETTE = [*sns.color_palette("colorblind").as_hex(), "#000000", "#6a3d9a", "#7a5200", "#00565c", "#9aa300"]
-_PALETTE += ["#b00020", "#f4a6a6", "#3dd6b5", "#5c5c8a"]
+_PALETTE += ["#b00020", "#f4a6a6", "#5c5c8a"]
 _COLOURS = {
     **{"no_control": 7, "category_instruct": 1, "score_instruct": 0},
     **{"score_instruct_ppo": 2, "score_instruct_lookahead": 3, "no_control_lookahead": 5},
     **{"steered_instruct": 9, "steered_instruct_ppo": 13, "extractive_select": 12, "best_of_k": 14},
     **{"ours": 11, "ours_untrained": 4, "reference": 10, "lead_3": 6},
-    **{"grpo": 15, "grpo_start": 16, "steered_instruct_plain_ppo": 17, "prompted": 18},
+    **{"grpo": 15, "grpo_start": 16, "prompted": 17},
     **{"baseline": 7, "nile_ph": 1, "nile_ns": 0, "english": 7, "natural": 0, "literal": 3},
 }
 
