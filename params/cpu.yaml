@@ -1,10 +1,10 @@
-# The published run: real data, cut to about 100 minutes on two cores, and scored on validation data.
+# The published run: real data, cut to about three hours on two cores. The inference test set stays unseen.
 # quick.yaml explains each setting.
 base: quick
 
 split: test
 minutes:
-  {01_data: 0.8, 02_instruct: 33, 03_rl: 15, 04_lookahead: 24, 05_human_eval: 3, 06_korean_nile: 20,
+  {01_data: 0.8, 02_instruct: 38, 03_rl: 38, 04_lookahead: 85, 05_human_eval: 3, 06_korean_nile: 20,
    07_translation_errors: 1}
 
 articles: cnn_dailymail

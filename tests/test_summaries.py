@@ -11,7 +11,7 @@ from legible.models.judges import bertscorer
 from legible.summaries.measures import rouge_lsum
 from legible.summaries.prompts import encode_requests, level_of, score_prompt
 from legible.summaries.requests import at_every_target
-from legible.summaries.tables import control_table, paired_table
+from legible.summaries.tables import control_table, interval_table, paired_table
 from legible.summaries.wording import copied, invented_words, repetition
 
 
@@ -81,6 +81,11 @@ def test_control_by_hand():
     assert control["fre_delta"].tolist() == [20, (7 + 100) / 8]
     assert control["failures"].tolist() == [0, 1] and control["n"].tolist() == [2, 2]
     assert control.loc["failing", ["lo", "hi", "fre_r"]].tolist() == pytest.approx([1, 103 / 4, 1])
+    intervals = interval_table(failing).set_index("measure")[["value", "lo", "hi"]]
+    assert intervals.loc["textstat_fre_delta"].tolist() == pytest.approx([107 / 8, 1, 103 / 4])
+    assert (
+        intervals.loc["fre_r"].tolist() == pytest.approx([1, 1, 1]) and "consistency" not in intervals.index
+    )
     gap = paired_table(pd.concat([deaf, failing.iloc[::-1]]), [("failing", "deaf")]).iloc[0]
     assert gap[["difference", "lo", "hi"]].tolist() == pytest.approx([107 / 8 - 20, -19, 103 / 4 - 20])
 

@@ -74,6 +74,7 @@ def training_curves(curves: dict[str, pd.DataFrame], measures: dict[str, str], s
             axes.plot(curve["step"], curve[measure], ".", color=colour(system), alpha=0.4)
             axes.plot(curve["step"], smooth, color=colour(system), label=system)
         axes.set(xlabel=step, ylabel=label)
+        axes.locator_params("x", integer=True)
     lines = panels[0, 0].get_legend_handles_labels()
     figure.legend(*lines, title="running mean", loc="outside upper center", ncols=3, frameon=False)
     return figure

@@ -85,3 +85,15 @@ def easiest_less(scores: pd.DataFrame, system: str, measure: str, others: list[i
     own = scores[scores["system"] == system].pivot_table(measure, "id", "target")
     gap = own[own.columns.max()] - own[others].mean(axis=1)
     return bootstrap(gap, groups=gap.index)
+
+
+def interval_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each system and measure of `control_table`, with its interval."""
+    rows = []
+    for system, own in with_misses(scores).groupby("system", sort=False):
+        found = {f"{formula}_r": correlation(own, str(system), formula) for formula in ("fre", "gfi", "cli")}
+        for measure in ("fre_delta", "textstat_fre_delta", *QUALITY, "seconds"):
+            if len(known := own.dropna(subset=measure)):
+                found[measure] = bootstrap(known[measure].astype(float), groups=known["id"])
+        rows += [(system, measure, own["id"].nunique(), *interval) for measure, interval in found.items()]
+    return pd.DataFrame(rows, columns=["system", "measure", "n", "value", "lo", "hi"])
