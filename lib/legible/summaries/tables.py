@@ -88,11 +88,11 @@ def easiest_less(scores: pd.DataFrame, system: str, measure: str, others: list[i
 
 
 def interval_table(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each system and measure of `control_table`, with its interval."""
+    """A row for each system and measure of `control_table` but its time, with an interval."""
     rows = []
     for system, own in with_misses(scores).groupby("system", sort=False):
         found = {f"{formula}_r": correlation(own, str(system), formula) for formula in ("fre", "gfi", "cli")}
-        for measure in ("fre_delta", "textstat_fre_delta", *QUALITY, "seconds"):
+        for measure in ("fre_delta", "textstat_fre_delta", *QUALITY):
             if len(known := own.dropna(subset=measure)):
                 found[measure] = bootstrap(known[measure].astype(float), groups=known["id"])
         rows += [(system, measure, own["id"].nunique(), *interval) for measure, interval in found.items()]
