@@ -6,15 +6,35 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from filelock import FileLock
 
 ROOT = Path(__file__).resolve().parents[1]
+# Sums come out differently with each number of threads, and training a tiny model magnifies that.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")
-def tiny_profile(tmp_path_factory):
+def made_once(tmp_path_factory):
+    """`made_once(name, make)` is a folder that `make` has filled, once for all of pytest's workers."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def folder(name, make):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                (shared / name).mkdir(exist_ok=True)
+                make(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_profile(made_once):
     import tiny
 
-    return tiny.build(tmp_path_factory.mktemp("tiny"))
+    return made_once("tiny", tiny.build) / "tiny.yaml"
 
 
 @pytest.fixture(scope="session")
@@ -69,10 +89,11 @@ class Study:
 
 
 @pytest.fixture(scope="session")
-def finished(tmp_path_factory, tiny_profile):
+def finished(made_once, tiny_profile):
     """All seven notebooks, run once on tiny models. Tests that change it take `study`."""
-    study = Study(tmp_path_factory.mktemp("finished"), tiny_profile)
-    study.printed = study.run()
+    folder = made_once("finished", lambda own: (own / "printed").write_text(Study(own, tiny_profile).run()))
+    study = Study(folder, tiny_profile)
+    study.printed = (folder / "printed").read_text()
     return study
 
 

@@ -125,7 +125,11 @@ def test_calibration_asks_for_the_push_that_gave_the_score(steered, articles, tm
     )
 
 
-def test_ppo_on_a_steered_model_starts_at_no_kl_and_changes_only_its_steering(steered, articles, tmp_path):
+def test_ppo_on_a_steered_model_starts_at_no_kl_and_changes_only_its_steering(
+    steered, articles, tmp_path, monkeypatch
+):
+    # Few of a tiny model's rollouts are English, and only those would be paid.
+    monkeypatch.setattr(ppo, "reward_all", lambda reward, *asked: list(map(reward, *asked)))
     settings = ppo.PPOSettings(3, 2, 4, 1e-3, 2, temperature=2.0, relative=True, tally_rate=0.5)
     options = {"settings": settings, "reward": lambda summary, target: len(summary), "prompt": plain_prompt}
     done = ppo.train_ppo(articles, steered, folder=tmp_path, **options, **LENGTHS)
