@@ -41,15 +41,6 @@ def test_qags_takes_the_majority_of_each_sentence(tmp_path):
     assert rated.read_qags(files)[["summary", "supported"]].values.tolist() == [["One.\nTwo.", 0.5]]
 
 
-def test_kornli_keeps_quotation_marks(tmp_path):
-    text = 'sentence1\tsentence2\tgold_label\n"가자\t"응"\tneutral\n'
-    frame = rated.read_kornli(
-        write(tmp_path, "xnli.dev.ko.tsv", text) + write(tmp_path, "xnli.test.ko.tsv", text)
-    )
-    assert frame.iloc[0].tolist() == ["validation-0000", '"가자', '"응"', "neutral", "validation"]
-    assert frame["split"][1] == "test"
-
-
 def test_tide_counts_in_threes_before_it_drops_empty_rows(tmp_path):
     text = (
         "idiom,meaning,source_model,source_sentence,translation,afl,correctness\n"

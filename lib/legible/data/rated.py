@@ -1,6 +1,5 @@
 """Readers for the data sets that people rated or labelled, against which the study checks its measures."""
 
-import csv
 from pathlib import Path
 
 import numpy as np
@@ -57,20 +56,6 @@ def read_qags(files: list[Path]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=["id", "article", "summary", "supported"])
     frame.insert(1, "group", frame.groupby("article")["id"].transform("first"))
     return frame
-
-
-def read_kornli(files: list[Path]) -> pd.DataFrame:
-    """KorNLI: `id premise hypothesis label split`, with three labels and the splits validation and test."""
-    parts = []
-    for file in files:
-        split = "validation" if ".dev." in file.name else "test"
-        part = pd.read_csv(
-            file, sep="\t", quoting=csv.QUOTE_NONE, dtype=str, na_filter=False
-        )  # quotes are text
-        parts.append(part.assign(id=[f"{split}-{n:04}" for n in range(len(part))], split=split))
-    names = {"sentence1": "premise", "sentence2": "hypothesis", "gold_label": "label"}
-    frame = pd.concat(parts, ignore_index=True).rename(columns=names)
-    return frame[["id", "premise", "hypothesis", "label", "split"]]
 
 
 def read_tide(files: list[Path]) -> pd.DataFrame:

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from legible.models.judges import Scorer
 from legible.models.unieval import asker
 from legible.text import one_line, split_sentences
-
-Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]
 
 
 def flow(summary: str, article: str) -> float:

@@ -1,7 +1,7 @@
 """Whether an article supports a summary. Each judge averages 0 to 1 over its sentences; no sentence is 0."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,11 @@ from transformers import AutoModelForSequenceClassification
 
 from legible.models.batches import over_texts
 from legible.models.hub import ModelError
+from legible.models.judges import Scorer
 from legible.models.loading import load_model, load_tokenizer
 from legible.models.unieval import asker
 from legible.text import split_sentences
 
-Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]
 LABELS = {"entailment": ("entailment", "contradiction"), "factcc": ("correct",)}
 _LOOSE_SPACE = re.compile(r" (?=[.,;:!?%)]|n't\b|'(?:s|re|ve|ll|d|m)\b)|(?<=[($]) ")
 _DOUBT = re.compile(r"\b(?:not?|t|never|nor|if|unless|whether|den(?:y|ie)\w*|false\w*|doubt\w*|rumou?r\w*)\b")
@@ -101,7 +101,7 @@ def _against_whole_article(supported: Scorer) -> Scorer:
             (n, claim, articles[n]) for n, text in enumerate(summaries) for claim in split_sentences(text)
         ]
         pairs = pd.DataFrame(rows, columns=["summary", "claim", "article"]).set_index("summary")
-        scores = supported(pairs["claim"].tolist(), pairs["article"].tolist()) if rows else []  # type: Any
+        scores: Any = supported(pairs["claim"].tolist(), pairs["article"].tolist()) if rows else []
         return _mean_by_summary(pd.Series(scores, pairs.index, float), summaries)
 
     return score

@@ -1,6 +1,6 @@
 """A learned measure of how easy a text is: kernel ridge regression on a frozen encoder's states."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from legible.models.judges import Scorer
 from legible.models.states import mean_states
 
 FOLDS = 5  # fold 0 is the test set, and nothing is ever trained on it
@@ -39,9 +40,7 @@ def predict_held_out(excerpts: pd.DataFrame, encoded: pd.DataFrame, split: str) 
     return pd.concat(found, ignore_index=True)
 
 
-def by_clear(
-    excerpts: pd.DataFrame, encoded: pd.DataFrame, encoder: Path, layers: int
-) -> Callable[[Sequence[str], Sequence[str]], np.ndarray]:
+def by_clear(excerpts: pd.DataFrame, encoded: pd.DataFrame, encoder: Path, layers: int) -> Scorer:
     """The model that the test fold measures, as a judge of summaries. An empty one has no easiness."""
     taught = folds(excerpts) != 0
     model = _fit(np.stack(encoded["states"])[taught], excerpts["easiness"][taught])

@@ -8,8 +8,10 @@ import numpy as np
 
 from legible.models.device import processes
 
+Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]
 
-def bertscorer(model: Path, layer: int) -> Callable[[Sequence[str], Sequence[str]], np.ndarray]:
+
+def bertscorer(model: Path, layer: int) -> Scorer:
     """BERTScore's F1 of candidates against references, not rescaled. An empty text scores 0."""
     from bert_score import BERTScorer
 

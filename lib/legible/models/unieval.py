@@ -1,6 +1,6 @@
 """UniEval (Zhong et al. 2022): a T5 model that judges a summary by answering yes or no."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from legible.models.batches import over_texts
+from legible.models.judges import Scorer
 from legible.models.loading import load_model, load_tokenizer
 
 # The model's input format: it was trained on these words, and on no others.
@@ -18,7 +19,7 @@ QUESTIONS = {
 }
 
 
-def asker(model: Path, criterion: str) -> Callable[[Sequence[str], Sequence[str]], np.ndarray]:
+def asker(model: Path, criterion: str) -> Scorer:
     """The probability of "Yes" against "No" for each text and its article."""
     tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForSeq2SeqLM)
     answers = [tokenizer(word).input_ids[0] for word in ("Yes", "No")]

@@ -1,6 +1,7 @@
 """The steps that notebooks 02 to 04 share, so that every system is asked and measured in the same way."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -32,20 +33,14 @@ def lengths(run: Run) -> dict[str, int]:
     return {"source_tokens": run.settings.source_tokens, "summary_tokens": run.settings.summary_tokens}
 
 
-def decoding(run: Run, model: Lazy, prompt: Prompt, lookahead: Lookahead | None = None) -> Writer:
-    options = {
-        "prompt": prompt,
-        "lookahead": lookahead,
-        "batch_size": run.settings.decode_batch,
-        **lengths(run),
-    }
-    return lambda label, requests: run.stage(label, write_summaries, requests, model, **options)
-
-
-def writing(run: Run, write: Callable, model: Lazy, **changes: int) -> Writer:
-    """A system whose model needs a `write` function of its own."""
+def writing(run: Run, write: Callable, model: Lazy | Path, **changes: Any) -> Writer:
+    """A system whose `write` function decodes from `model`."""
     options = {"batch_size": run.settings.decode_batch, **lengths(run)} | changes
     return lambda label, requests: run.stage(label, write, requests, model, **options)
+
+
+def decoding(run: Run, model: Lazy | Path, prompt: Prompt, lookahead: Lookahead | None = None) -> Writer:
+    return writing(run, write_summaries, model, prompt=prompt, lookahead=lookahead)
 
 
 def choosing(

@@ -1,6 +1,5 @@
 """A causal model as a summarizer: fine-tuned on references, then rewarded by GRPO."""
 
-import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,11 @@ from transformers import AutoModelForCausalLM
 
 from legible.models.generation import greedy
 from legible.models.loading import clip, load_model, load_tokenizer, save_model
-from legible.models.resume import in_chunks
 from legible.models.training import Recipe
-from legible.summaries.instruct import whole_sentences
+from legible.summaries.instruct import in_hindsight
 from legible.summaries.prompts import score_prompt
 from legible.summaries.rewards import Reward, reward_all
-from legible.text import fre_or_nan
+from legible.summaries.timing import in_timed_chunks
 
 TARGETS = range(25, 96)
 
@@ -43,10 +41,9 @@ def train_start(
 
     tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForCausalLM)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    kept = examples["summary"].map(lambda summary: whole_sentences(tokenizer, summary, summary_tokens - 1))
-    rows = examples.assign(kept=" " + kept, fre=kept.map(fre_or_nan)).dropna(subset="fre")
+    rows = in_hindsight(examples, tokenizer, summary_tokens - 1)
     prompts, _ = causal_prompts(tokenizer, rows["article"], rows["fre"], source_tokens)
-    bodies = tokenizer(rows["kept"].tolist(), add_special_tokens=False).input_ids
+    bodies = tokenizer((" " + rows["kept"]).tolist(), add_special_tokens=False).input_ids
     completions = [[*body[: summary_tokens - 1], tokenizer.eos_token_id] for body in bodies]
     curve = fit_causal(network, tokenizer, tokenizer(prompts).input_ids, completions, recipe, folder)
     return {"model": save_model(network, tokenizer, folder / "model"), "curve": curve}
@@ -95,11 +92,8 @@ def write_causal(
     tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForCausalLM)
 
     def write(chunk: pd.DataFrame) -> pd.DataFrame:
-        began = time.perf_counter()
         prompts, cut = causal_prompts(tokenizer, chunk["article"], chunk["target"], source_tokens)
         summaries = greedy(network, tokenizer, tokenizer(prompts).input_ids, summary_tokens)
-        return chunk.assign(
-            summary=summaries, article_cut=cut, seconds=(time.perf_counter() - began) / len(chunk)
-        )
+        return chunk.assign(summary=summaries, article_cut=cut)
 
-    return in_chunks(requests, write, folder, batch_size)
+    return in_timed_chunks(requests, write, folder, batch_size)

@@ -21,6 +21,15 @@ def whole_sentences(tokenizer: Any, summary: str, tokens: int) -> str:
     return " ".join(sentences)
 
 
+def in_hindsight(examples: pd.DataFrame, tokenizer: Any, tokens: int) -> pd.DataFrame:
+    """Adds what is `kept` of each reference, and its `fre`. A row without a score is left out."""
+    kept = examples["summary"].map(lambda summary: whole_sentences(tokenizer, summary, tokens))
+    scored = examples.assign(kept=kept, fre=kept.map(fre_or_nan)).dropna(subset="fre")
+    if scored.empty:
+        raise ValueError("No reference summary has a readability score. The formulas need English text.")
+    return scored
+
+
 def train_instruct(
     examples: pd.DataFrame,
     model: Path,
@@ -33,10 +42,7 @@ def train_instruct(
 ) -> dict[str, Any]:
     """Fine-tunes on rows of `article` and `summary`. Returns the model, its loss curve and what was cut."""
     tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForSeq2SeqLM)
-    kept = examples["summary"].map(lambda summary: whole_sentences(tokenizer, summary, summary_tokens))
-    scored = examples.assign(kept=kept, fre=kept.map(fre_or_nan)).dropna(subset="fre")
-    if scored.empty:
-        raise ValueError("No reference summary has a readability score. The formulas need English text.")
+    scored = in_hindsight(examples, tokenizer, summary_tokens)
     sources, cut = encode_requests(tokenizer, prompt, scored["article"], scored["fre"], source_tokens)
     targets = tokenizer(scored["kept"].tolist(), truncation=True, max_length=summary_tokens)
     curve = fit_seq2seq(network, sources, targets.input_ids, recipe, folder)

@@ -1,15 +1,13 @@
 """Putting a judge's scores beside the summaries that it read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from legible.models.judges import Scorer
 from legible.models.resume import in_chunks
-
-Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]
 
 
 def judge_summaries(

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from transformers.modeling_outputs import BaseModelOutput
 
 from legible.models.loading import load_tokenizer, pad
 from legible.models.resume import in_chunks
 from legible.models.training import Recipe, fit
 from legible.summaries.prompts import encode_requests, plain_prompt
 from legible.summaries.pushing import write_pushed
-from legible.summaries.steered import labelled_tokens
+from legible.summaries.steered import encode_for_lessons, labelled_tokens
 from legible.summaries.steering import PUSHES, load_summarizer, save_summarizer
 
 MOST_REPEATS = 10  # words of one summary; the rest of a long loop teaches nothing new
@@ -79,18 +78,12 @@ def unlearn_loops(
     lessons = list(by_article.values())
 
     def summed_loss(rows: list[int]) -> torch.Tensor:
-        ids, mask = pad([sources[row] for row in rows], tokenizer.pad_token_id)
-        states = network.get_encoder()(input_ids=ids, attention_mask=mask)[0]
-        whose = [place for place, row in enumerate(rows) for _ in lessons[row]]
+        encoded = encode_for_lessons(network, [sources[row] for row in rows], [lessons[row] for row in rows])
         columns = zip(*(lesson for row in rows for lesson in lessons[row]), strict=True)
         labels, pushes, signs = (pad(column, 0)[0] for column in columns)
         network.steering.push = pushes[..., None]
-        logits = network(
-            encoder_outputs=BaseModelOutput(states[whose]),
-            attention_mask=mask[whose],
-            decoder_input_ids=network.prepare_decoder_input_ids_from_labels(labels),
-            use_cache=False,
-        ).logits
+        written = network.prepare_decoder_input_ids_from_labels(labels)
+        logits = network(**encoded, decoder_input_ids=written, use_cache=False).logits
         log_p = -torch.nn.functional.cross_entropy(logits[signs != 0], labels[signs != 0], reduction="none")
         return like_and_unlike(log_p, signs[signs != 0]).sum()
 

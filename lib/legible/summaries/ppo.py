@@ -17,8 +17,8 @@ from legible.models.loading import load_tokenizer, pad
 from legible.models.training import Learner, total
 from legible.summaries.prompts import Prompt, encode_requests, score_prompt
 from legible.summaries.rewards import Reward, gaussian_reward, reward_all
-from legible.summaries.steering import load_summarizer
-from legible.summaries.tally import add_tally, ask, save_policy, token_counts
+from legible.summaries.steering import load_summarizer, save_summarizer
+from legible.summaries.tally import add_tally, ask, token_counts
 from legible.text import fre_or_nan
 
 
@@ -198,6 +198,6 @@ def train_ppo(
         gain = tally.gain.item() if settings.tally_rate else 0.0
         learner.curve.append({"step": step, **means, "kl_weight": kl_weight, "gain": gain})
     return {
-        "model": save_policy(policy, tokenizer, folder / "model"),
+        "model": save_summarizer(policy, tokenizer, folder / "model"),
         "curve": pd.DataFrame(learner.curve),
     }

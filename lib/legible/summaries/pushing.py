@@ -1,6 +1,5 @@
 """Writing with a steered model: one greedy pass, at a push that is fixed before the first word."""
 
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,11 @@ import pandas as pd
 import torch
 
 from legible.models.loading import load_tokenizer
-from legible.models.resume import in_chunks
 from legible.models.stepper import Stepper
 from legible.models.unrolling import unroll
 from legible.summaries.prompts import encode_requests, plain_prompt
-from legible.summaries.steering import PUSHES, TRAIT_GAIN, load_summarizer, steer
+from legible.summaries.steering import TRAIT_GAIN, load_summarizer, steer
+from legible.summaries.timing import in_timed_chunks
 from legible.text import fre_or_nan, split_sentences
 
 
@@ -60,9 +59,9 @@ def write_steered(
     tokenizer, network = load_tokenizer(model), load_summarizer(model)
 
     def write(chunk: pd.DataFrame) -> pd.DataFrame:
-        began, left = time.perf_counter(), left_to_push(chunk["target"], chunk["article"])
-        asked = chunk.assign(push=np.interp(left, network.steering.eases.tolist(), PUSHES))
-        written = write_pushed(network, tokenizer, asked, source_tokens, summary_tokens)
-        return written.drop(columns="push").assign(seconds=(time.perf_counter() - began) / len(chunk))
+        asked = chunk.assign(
+            push=network.steering.pushes_for(left_to_push(chunk["target"], chunk["article"]))
+        )
+        return write_pushed(network, tokenizer, asked, source_tokens, summary_tokens).drop(columns="push")
 
-    return in_chunks(requests, write, folder, batch_size)
+    return in_timed_chunks(requests, write, folder, batch_size)

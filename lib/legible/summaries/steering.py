@@ -12,7 +12,7 @@ from transformers import AutoModelForSeq2SeqLM
 
 from legible.models.device import processes
 from legible.models.loading import load_model, save_model
-from legible.summaries.traits import TRAITS, token_traits
+from legible.summaries.traits import TRAITS
 
 FILE = "steering.safetensors"
 PUSHES = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0, 4.0)  # beyond these, summaries fall apart
@@ -42,6 +42,9 @@ class Steering(torch.nn.Module):
         self.register_buffer("eases", 55 + 25 * torch.tensor(PUSHES))
         self.push = torch.zeros(1, 1, 1)  # summary, token (or 1 for all of them), 1
 
+    def pushes_for(self, targets: Sequence[float]) -> np.ndarray:
+        return np.interp(targets, self.eases.tolist(), PUSHES)
+
     def shift(self, depth: int, layer: Any, inputs: tuple) -> tuple:
         return steer(inputs[0], self.push.to(inputs[0]), self.directions[depth]), *inputs[1:]
 
@@ -62,7 +65,7 @@ def add_steering(network: Any, traits: torch.Tensor) -> Steering:
 def aim(network: Any, targets: Sequence[float]) -> None:
     """Sets the target of each summary in the next batches. A model without steering has only its prompt."""
     if steering := getattr(network, "steering", None):
-        steering.push = torch.tensor(np.interp(targets, steering.eases.tolist(), PUSHES))[:, None, None]
+        steering.push = torch.tensor(steering.pushes_for(targets))[:, None, None]
 
 
 def load_summarizer(folder: Path) -> Any:
@@ -74,14 +77,11 @@ def load_summarizer(folder: Path) -> Any:
 
 
 def save_summarizer(network: Any, tokenizer: Any, folder: Path) -> Path:
-    """An ordinary model's folder, with any steering in a file of its own. The network is spent afterwards."""
-    if steering := getattr(network, "steering", None):
-        del network.steering
-        if processes().is_main_process:
-            folder.mkdir(parents=True, exist_ok=True)
-            save_file(steering.state_dict(), folder / FILE)
+    """An ordinary model's folder, with any steering and tally in files of their own. It spends the network."""
+    for name in ("steering", "tally"):
+        if part := getattr(network, name, None):
+            delattr(network, name)
+            if processes().is_main_process:
+                folder.mkdir(parents=True, exist_ok=True)
+                save_file(part.state_dict(), folder / f"{name}.safetensors")
     return save_model(network, tokenizer, folder)
-
-
-def new_steering(network: Any, tokenizer: Any) -> Steering:
-    return add_steering(network, token_traits(tokenizer, network.config.vocab_size))

@@ -1,6 +1,5 @@
 """A steered policy that keeps count: its push follows how far its own words have strayed from the target."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -11,17 +10,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from scipy.sparse import csr_matrix
 from sklearn.linear_model import Ridge
 
-from legible.models.device import processes
 from legible.models.generation import greedy
 from legible.models.loading import load_tokenizer
-from legible.models.resume import in_chunks
 from legible.summaries.prompts import encode_requests, plain_prompt
 from legible.summaries.pushing import left_to_push
-from legible.summaries.steering import PUSHES, aim, load_summarizer, save_summarizer
+from legible.summaries.steering import PUSHES, aim, load_summarizer
+from legible.summaries.timing import in_timed_chunks
 from legible.text import count_syllables, split_words
 
 FILE = "tally.safetensors"
@@ -80,15 +78,6 @@ def ask(network: Any, targets: Sequence[float], articles: Sequence[str]) -> None
         tally.targets, tally.first_push = torch.tensor(targets)[:, None], network.steering.push
 
 
-def save_policy(network: Any, tokenizer: Any, folder: Path) -> Path:
-    if tally := getattr(network, "tally", None):
-        del network.tally
-        if processes().is_main_process:
-            folder.mkdir(parents=True, exist_ok=True)
-            save_file(tally.state_dict(), folder / FILE)
-    return save_summarizer(network, tokenizer, folder)
-
-
 def write_tallied(
     requests: pd.DataFrame,
     model: Path,
@@ -103,12 +92,10 @@ def write_tallied(
     add_tally(network, stored["counts"]).load_state_dict(stored)
 
     def write(chunk: pd.DataFrame) -> pd.DataFrame:
-        began, articles, targets = time.perf_counter(), chunk["article"].tolist(), chunk["target"].tolist()
+        articles, targets = chunk["article"].tolist(), chunk["target"].tolist()
         sources, cut = encode_requests(tokenizer, plain_prompt, articles, targets, source_tokens)
         ask(network, targets, articles)
         summaries = greedy(network, tokenizer, sources, summary_tokens)
-        return chunk.assign(
-            summary=summaries, article_cut=cut, seconds=(time.perf_counter() - began) / len(chunk)
-        )
+        return chunk.assign(summary=summaries, article_cut=cut)
 
-    return in_chunks(requests, write, folder, batch_size)
+    return in_timed_chunks(requests, write, folder, batch_size)

@@ -1,7 +1,6 @@
 """Writing a summary for each request, greedily or with lookahead."""
 
 import math
-import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,11 @@ import pandas as pd
 from transformers import AutoModelForSeq2SeqLM
 
 from legible.models.loading import load_model, load_tokenizer
-from legible.models.resume import in_chunks
 from legible.models.stepper import Stepper
 from legible.models.unrolling import unroll
 from legible.summaries.lookahead import Lookahead
 from legible.summaries.prompts import Prompt, encode_requests
+from legible.summaries.timing import in_timed_chunks
 from legible.summaries.wording import invented_words
 from legible.text import fre_or_nan
 
@@ -51,7 +50,7 @@ def write_summaries(
     tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForSeq2SeqLM)
 
     def write(chunk: pd.DataFrame) -> pd.DataFrame:
-        began, targets = time.perf_counter(), chunk["target"].tolist()
+        targets = chunk["target"].tolist()
         sources, cut = encode_requests(tokenizer, prompt, chunk["article"], targets, source_tokens)
         if lookahead:
             fre_of = draft_scorer(tokenizer, chunk["article"], lookahead.real_words)
@@ -59,15 +58,13 @@ def write_summaries(
         else:
             tokens = unroll(Stepper(network, len(chunk), summary_tokens), sources, summary_tokens)
         summaries = [text.strip() for text in tokenizer.batch_decode(tokens, skip_special_tokens=True)]
-        return chunk.assign(
-            summary=summaries, article_cut=cut, seconds=(time.perf_counter() - began) / len(chunk)
-        )
+        return chunk.assign(summary=summaries, article_cut=cut)
 
     # A model that is told the same for every target writes its summary once.
     asked = requests.assign(told=requests["target"] if lookahead else requests["target"].map(prompt))
     distinct = asked.drop_duplicates(["article", "told"])[["article", "told", "target"]]
     # Lookahead refills its batch as summaries finish, so it is given more than one batch at a time.
-    written = in_chunks(distinct, write, folder, 8 * batch_size if lookahead else batch_size)
+    written = in_timed_chunks(distinct, write, folder, 8 * batch_size if lookahead else batch_size)
     return asked.merge(written.drop(columns="target"), on=["article", "told"], how="left").drop(
         columns="told"
     )
