@@ -3,6 +3,7 @@
 base: quick
 
 split: test
+nli_split: test
 minutes:
   {01_data: 0.8, 02_instruct: 38, 03_rl: 38, 04_lookahead: 85, 05_human_eval: 3, 06_korean_nile: 20,
    07_translation_errors: 1}
@@ -44,16 +45,12 @@ bertscore_model: distilbert/distilbert-base-uncased@12040accade4e8a0f71eabdb258f
 bertscore_layer: 5
 
 english_generator: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
-trained_layers: 2
-generator_layers: 2
-nli_train_rows: 800
-nli_eval_rows: 300
-nli_tokens: 48
-nli_batch: 8
-nli_seeds: [0]
-english_generator_epochs: 1
-english_generator_rate: 5e-4
-korean_generator_epochs: 6
-korean_generator_rate: 1e-3
-classifier_epochs: 1
-classifier_rate: 5e-4
+english_pair_model: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb
+korean_pair_model: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
+nli_tokens: 64
+english_generator_rate: 1e-3
+korean_generator_epochs: 3
+nli_batch: 32
+nli_seeds: [0, 1, 2]
+nli_ablations: [premise_only, hypothesis_only, gold, nearest, quoted, in_fold, filtered]
+rated_translations: true

@@ -63,6 +63,14 @@ korean_generator: EleutherAI/polyglot-ko-1.3b
 english_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
 korean_encoder: klue/roberta-base
 translation_model: facebook/nllb-200-distilled-1.3B
+english_pair_model: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
+korean_pair_model: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
+rated_translations: true
+classifier: tuned
+ours_explanations: generated
+nli_ablations: [premise_only, hypothesis_only, gold, nearest, quoted, in_fold, filtered]
+decoder_only: false
+generator_batch: 32
 trained_layers: 0
 generator_layers: 0
 nli_train_rows: 0

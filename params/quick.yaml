@@ -75,7 +75,8 @@ prompted_model: *flan    # of prompted
 bertscore_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 bertscore_layer: 5
 consistency_judge: entailment  # entailment, factcc or unieval
-consistency_model: cross-encoder/nli-MiniLM2-L6-H768@b95119ce93d3e065de6214e38cd4a97b0f2f2c6d
+consistency_model: &entailment
+  cross-encoder/nli-MiniLM2-L6-H768@b95119ce93d3e065de6214e38cd4a97b0f2f2c6d
 coherence_judge: flow          # flow, which needs no model, or unieval
 coherence_model: MingZhong/unieval-sum
 easiness_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
@@ -92,17 +93,31 @@ korean_generator: &multilingual
   sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 english_encoder: *multilingual
 korean_encoder: *multilingual
-translation_model: facebook/nllb-200-distilled-600M
-trained_layers: 2        # a classifier trains only its encoder's last layers; 0 is all
-generator_layers: 2      # an encoder that serves as a generator keeps only its first layers; 0 is all
+english_pair_model: *entailment  # what `ours` and `ours_baseline` add: best, a model trained on entailment
+korean_pair_model: *multilingual
 nli_train_rows: 0        # 0 is all
 nli_eval_rows: 0
 nli_tokens: 40           # for each of premise, hypothesis and the two explanations
-nli_batch: 8
-nli_seeds: [0]           # one classifier is trained for each
+generator_layers: 2      # an encoder that serves as a generator keeps only its first layers; 0 is all
+decoder_only: true       # an encoder-decoder generator trains only its decoder's layers
+generator_batch: 8
 english_generator_epochs: 1
 english_generator_rate: 3e-4
-korean_generator_epochs: 12
+korean_generator_epochs: 10
 korean_generator_rate: 1e-3
-classifier_epochs: 1
+classifier: reader       # reader: a small network on the frozen encoder; tuned: the encoder, fine-tuned
+nli_batch: 8             # of a classifier
+nli_seeds: [0]           # the baselines, `ours` and nile_ns with append train on each; the rest on the first
+reader_layers: 9         # the encoder's first layers, on which a reader and BERTScore work
+reader_epochs: 3
+reader_rate: 2e-3
+trained_layers: 2        # a tuned classifier trains only its encoder's last layers; 0 is all
+classifier_epochs: 1     # of a tuned classifier
 classifier_rate: 5e-4
+ours_explanations: quoted  # generated, nearest or quoted
+nli_ablations: [hypothesis_only, gold, nearest, quoted]  # also premise_only, in_fold, filtered
+
+# Translation.
+translation_model: facebook/nllb-200-distilled-600M
+detector_encoder: *multilingual  # it has to put a sentence and its translation close together
+rated_translations: false        # whether to measure the detectors on TIDE and the MQM set

@@ -1,22 +1,24 @@
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
-from transformers import XLMRobertaConfig, XLMRobertaModel
+from transformers import AutoModelForSeq2SeqLM, XLMRobertaConfig, XLMRobertaModel
 
 from legible.data.corpora import load_korean, load_nli
 from legible.data.sources import SAMPLE
+from legible.models.generation import greedy
 from legible.models.hub import ModelError
-from legible.models.loading import load_encoder
-from legible.models.training import Recipe
+from legible.models.loading import load_encoder, load_model, load_tokenizer
+from legible.models.training import Recipe, fit
 from legible.nile import crossfit
-from legible.nile.classifier import Classifier, Design, classify, has_collapsed, train_classifier
 from legible.nile.generators import explain, train_generator
+from legible.nile.prefix_generators import explain_from_prefix, train_prefix_generator
 from legible.nile.prefix_lm import PrefixLM
 from legible.nile.processors import LABEL_NAMES, LABELS, aggregate, append, independent
+from legible.nile.prompts import prompts
 from legible.nile.recitals import WITHHELD, without_recitals
-from legible.nile.tables import accuracy_gap, accuracy_table
 
 ENGLISH = load_nli("sample", SAMPLE)
 KOREAN = load_korean("sample", SAMPLE, ENGLISH)
@@ -60,8 +62,11 @@ def test_each_kind_of_generator_learns_to_write_from_its_input(model, rows, lang
     rows = rows.assign(explanation=rows["explanation"].str.split().str[1:4].str.join(" "))
     options = {"language": language, "tokens": 20}
     recipe = Recipe(150, 3, 1e-2, precision="float32")
-    trained = train_generator(rows, models / model, recipe=recipe, folder=tmp_path / "train", **options)
-    written = explain(rows, trained["model"], models / model, folder=tmp_path / "write", **options)
+    train, write = (
+        (train_prefix_generator, explain_from_prefix) if model == "bert" else (train_generator, explain)
+    )
+    trained = train(rows, models / model, recipe=recipe, folder=tmp_path / "train", **options)
+    written = write(rows, trained["model"], models / model, folder=tmp_path / "write", **options)
     assert dict(zip(written["id"], written["text"], strict=True)) == dict(
         zip(rows["id"], rows["explanation"], strict=True)
     )
@@ -90,68 +95,36 @@ def test_the_prefix_model_reads_as_its_encoder_did_and_cannot_see_ahead(family, 
     assert network.write([[3, 4, 5], [6] * 9], 0, 6)[0] == network.write([[3, 4, 5]], 0, 6)[0]
 
 
-@pytest.mark.parametrize(
-    ("variant", "read"),
-    [
-        ("baseline", {"premise", "hypothesis"}),
-        ("nile_ph", {"t_e", "t_c"}),
-        ("nile_ns", {"premise", "hypothesis", "t_e", "t_c"}),
-    ],
-)
-def test_each_variant_reads_its_own_texts_even_when_all_are_too_long(variant, read, models):
-    classifier = Classifier(
-        models / "bert", Design(variant, None if variant == "baseline" else append, "en", 10)
+def test_the_prefix_model_quotes_words_that_its_vocabulary_lacks(models, tmp_path):
+    rng, end = np.random.default_rng(0), 1
+    sources = [[3, 4, *rng.choice(range(100, 2000), 3, replace=False).tolist(), 5, 6] for _ in range(1632)]
+    targets = [[9, *source[1:5], end] for source in sources]
+    torch.manual_seed(0)
+    network = PrefixLM(load_encoder(models / "bert", is_decoder=True), [end, 4, 9])
+    network.warm_start(targets)
+
+    def loss(rows):
+        return network.summed_loss([sources[row] for row in rows], [targets[row] for row in rows])
+
+    fit(network, loss, [1] * 1600, [1] * 1600, Recipe(1, 16, 5e-3, precision="float32"), tmp_path)
+    assert network.write(sources[1600:], end, 10) == [target[:-1] for target in targets[1600:]]
+
+
+def test_t5_explains_as_generate_does_and_only_its_decoder_learns(models, tmp_path):
+    rows, options = ENGLISH[:6], {"language": "en", "tokens": 24}
+    recipe = Recipe(1, 3, 1e-3, precision="float32")
+    trained = train_generator(
+        rows, models / "t5", recipe=recipe, decoder_only=True, folder=tmp_path, **options
     )
-    texts = dict.fromkeys(["premise", "hypothesis", "t_e", "t_c"], "the river rose " * 300)
-    rows = classifier.clipped(
-        pd.DataFrame([texts, *(texts | {name: "No " + text} for name, text in texts.items())])
+    before, after = (
+        load_model(folder, AutoModelForSeq2SeqLM) for folder in (models / "t5", trained["model"])
     )
-    first, *changed = classifier.probabilities(rows)
-    assert {name for name, score in zip(texts, changed, strict=True) if abs(score - first) > 1e-6} == read
-    assert rows["cut"].all()
-
-
-@pytest.mark.parametrize("processor", [independent, aggregate, append])
-def test_a_processor_learns_to_follow_telling_explanations(processor, models, tmp_path):
-    entailed = ENGLISH["label"] == "entailment"
-    rows = ENGLISH.assign(
-        t_e=entailed.map({True: "so it is", False: "not"}),
-        t_c=entailed.map({True: "never", False: "but it is"}),
-    )
-    design, recipe = Design("nile_ph", processor, "en", 8), Recipe(2, 8, 3e-3, precision="float32")
-    trained = train_classifier(rows, models / "bert", design=design, recipe=recipe, folder=tmp_path / "train")
-    predicted = classify(
-        rows[rows["split"] == "test"], trained, models / "bert", design=design, folder=tmp_path
-    )
-    assert (predicted["predicted"] == predicted["label"]).all() and not predicted["collapsed"].any()
-
-
-def predictions(seed, predicted, collapsed=False):
-    traits = {
-        "id": list("abcd"),
-        "label": list("ecec"),
-        "group": [0, 0, 1, 1],
-        "type": list("xxxy"),
-        "cut": False,
-    }
-    outcome = {"predicted": list(predicted), "seed": seed, "collapsed": collapsed, "variant": "v"}
-    return pd.DataFrame(traits | outcome | {"unseen_premise": [True, True, False, False]})
-
-
-def test_accuracy_by_hand_leaves_out_a_collapsed_run():
-    assert has_collapsed(pd.Series([0.6, 0.9])) and not has_collapsed(pd.Series([0.4, 0.9]))
-    runs = pd.concat([predictions(0, "ecee"), predictions(1, "ecce"), predictions(2, "eeee", collapsed=True)])
-    row = accuracy_table(runs, ["variant"]).iloc[0]
-    assert row[["seeds", "collapsed", "n", "accuracy", "lo", "hi"]].tolist() == [2, 1, 4, 62.5, 25, 100]
-    assert row[["unseen_premise_accuracy", "macro_accuracy"]].tolist() == pytest.approx([100, 250 / 6])
-    assert accuracy_gap(runs, predictions(0, "ecec")) == {
-        "seeds": 1,
-        "n": 4,
-        "difference": -37.5,
-        "lo": -75,
-        "hi": 0,
-    }
-    assert math.isnan(accuracy_table(runs[runs["collapsed"]], ["variant"])["accuracy"].item())
+    changed = [name for name, own in after.state_dict().items() if not own.equal(before.state_dict()[name])]
+    assert changed and all(name.startswith(("decoder.block", "decoder.final")) for name in changed)
+    words = load_tokenizer(models / "t5")
+    plain = greedy(after, words, prompts(rows, words, "seq2seq", **options), 24, no_repeat_ngram_size=4)
+    ours = explain(rows, trained["model"], models / "t5", folder=tmp_path, **options).set_index("id")
+    assert ours["text"][rows["id"]].tolist() == plain
 
 
 def test_an_example_that_recites_seven_words_of_training_text_is_withheld():

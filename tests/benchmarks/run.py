@@ -28,7 +28,8 @@ from legible.models.device import choose_precision
 from legible.models.hub import fetch_model
 from legible.models.loading import load_model, load_tokenizer
 from legible.models.training import Recipe
-from legible.nile.classifier import Design, classify, train_classifier
+from legible.nile.classifier import classify, train_classifier
+from legible.nile.design import Design
 from legible.nile.processors import LABELS
 from legible.stats import bootstrap
 from legible.study import places

@@ -1,38 +1,18 @@
-"""One explanation generator for each label: premise and hypothesis in, explanation out."""
+"""An explanation generator from a model that already writes: an encoder-decoder or a causal one."""
 
-import json
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, NoRepeatNGramLogitsProcessor
 
 from legible.models.generation import greedy
-from legible.models.hub import ModelError
-from legible.models.loading import clip, load_encoder, load_model, load_tokenizer, save_model
-from legible.models.resume import in_chunks, whole_file
-from legible.models.training import Recipe, fit, fit_seq2seq, restore_weights, save_weights
-from legible.nile.prefix_lm import PrefixLM
-
-FIELD_NAMES = {"en": ("Premise", "Hypothesis", "Explanation"), "ko": ("전제", "가설", "설명")}
-
-
-def generator_kind(model: Path) -> str:
-    config = AutoConfig.from_pretrained(model, trust_remote_code=False)
-    if config.is_encoder_decoder:
-        return "seq2seq"
-    return "prefix" if config.model_type in ("bert", "roberta", "xlm-roberta") else "causal"
-
-
-def _prompts(rows: pd.DataFrame, tokenizer: Any, kind: str, language: str, tokens: int) -> list[list[int]]:
-    """Premise and hypothesis are cut alike, so that the cue to explain is never lost."""
-    first, second, cue = FIELD_NAMES[language]
-    premises, hypotheses = (clip(tokenizer, rows[text], tokens)[0] for text in ("premise", "hypothesis"))
-    texts = [f"{first}: {p} {second}: {h} {cue}:" for p, h in zip(premises, hypotheses, strict=True)]
-    return tokenizer(texts, add_special_tokens=kind != "causal").input_ids
+from legible.models.loading import load_model, load_tokenizer, save_model
+from legible.models.stepper import Stepper
+from legible.models.training import Recipe, fit_seq2seq
+from legible.models.unrolling import unroll
+from legible.nile.prompts import BANNED_REPEAT, generator_kind, prompts, prompts_and_targets, written_for
 
 
 def train_generator(
@@ -42,52 +22,24 @@ def train_generator(
     language: str,
     recipe: Recipe,
     tokens: int,
-    layers: int = 0,
+    decoder_only: bool = False,
     folder: Path,
 ) -> dict[str, Any]:
-    """Fine-tunes an encoder-decoder or a causal model, or an encoder (its first `layers`) as a prefix model."""
-    rows = rows[rows["explanation"] != ""]
-    if rows.empty:
-        raise ValueError(
-            "A generator has no explanation to learn from. Raise nli_train_rows, or bring more rows."
-        )
-    kind, tokenizer, saved = generator_kind(model), load_tokenizer(model), folder / "model"
-    sources = _prompts(rows, tokenizer, kind, language, tokens)
-    texts = [" " + text if kind == "causal" else text for text in rows["explanation"]]
-    bodies = tokenizer(texts, add_special_tokens=False, truncation=True, max_length=tokens - 1).input_ids
-    if sum(body.count(tokenizer.unk_token_id) for body in bodies) > 0.2 * sum(map(len, bodies)):
-        raise ModelError(
-            f"The {language} generator has no tokens for these explanations. Name another model."
-        )
-    targets = [[*body, _end_token(tokenizer)] for body in bodies]
-
+    """Fine-tunes `model` on the rows' explanations. `decoder_only` freezes an encoder and its embeddings."""
+    kind, tokenizer = generator_kind(model), load_tokenizer(model)
+    sources, targets = prompts_and_targets(rows, tokenizer, kind, language, tokens)
     torch.manual_seed(recipe.seed)
     if kind == "seq2seq":
         network = load_model(model, AutoModelForSeq2SeqLM)
+        for part in (network.get_encoder(), network.get_output_embeddings()):
+            part.requires_grad_(not decoder_only)
         curve = fit_seq2seq(network, sources, targets, recipe, folder)
-        return {"model": save_model(network, tokenizer, saved), "curve": curve}
-    if kind == "causal":
+    else:
         from legible.models.causal import fit_causal  # TRL takes seconds to import
 
         network = load_model(model, AutoModelForCausalLM)
         curve = fit_causal(network, tokenizer, sources, targets, recipe, folder)
-        return {"model": save_model(network, tokenizer, saved), "curve": curve}
-
-    shape: dict[str, Any] = {
-        "layers": layers,
-        "vocabulary": sorted({t for target in targets for t in target}),
-    }
-    network = _prefix_lm(model, **shape)
-    network.warm_start(targets)
-
-    def summed_loss(batch: list[int]) -> torch.Tensor:
-        return network.summed_loss([sources[row] for row in batch], [targets[row] for row in batch])
-
-    lengths = [len(source) + len(target) for source, target in zip(sources, targets, strict=True)]
-    curve = fit(network, summed_loss, lengths, [len(target) for target in targets], recipe, folder)
-    with whole_file(save_weights(network, saved) / "shape.json") as file:
-        file.write_text(json.dumps(shape))
-    return {"model": saved, "curve": curve}
+    return {"model": save_model(network, tokenizer, folder / "model"), "curve": curve}
 
 
 def explain(
@@ -95,30 +47,39 @@ def explain(
 ) -> pd.DataFrame:
     """The `id` of each row and the `text` that a generator, trained from `model`, writes for it."""
     kind, tokenizer = generator_kind(model), load_tokenizer(model)
-    write: Callable[[list[list[int]]], list[str]]
-    if kind == "prefix":
-        network = _prefix_lm(model, **json.loads((generator / "shape.json").read_text()))
-        restore_weights(network, generator)
+    network = load_model(generator, AutoModelForSeq2SeqLM if kind == "seq2seq" else AutoModelForCausalLM)
 
-        def write(sources: list[list[int]]) -> list[str]:
-            written = network.write(sources, _end_token(tokenizer), tokens)
-            return [tokenizer.decode(row, skip_special_tokens=True).strip() for row in written]
-    else:
-        network = load_model(generator, AutoModelForSeq2SeqLM if kind == "seq2seq" else AutoModelForCausalLM)
-        write = partial(greedy, network, tokenizer, tokens=tokens)
+    def write(chunk: pd.DataFrame) -> list[str]:
+        sources = prompts(chunk, tokenizer, kind, language, tokens)
+        if network.config.model_type in ("t5", "mt5"):
+            written = _unroll_without_repeats(network, sources, tokens)
+            return [text.strip() for text in tokenizer.batch_decode(written, skip_special_tokens=True)]
+        ban = [_BanWithinExplanation(max(map(len, sources)) if kind == "causal" else 1)]
+        return greedy(network, tokenizer, sources, tokens, logits_processor=ban)
 
-    def work(chunk: pd.DataFrame) -> pd.DataFrame:
-        return chunk[["id"]].assign(text=write(_prompts(chunk, tokenizer, kind, language, tokens)))
-
-    by_length = (rows["premise"] + rows["hypothesis"]).str.len().argsort(kind="stable")
-    return in_chunks(rows.iloc[by_length], work, folder, 64) if len(rows) else rows[["id"]].assign(text="")
+    return written_for(rows, write, folder)
 
 
-def _prefix_lm(model: Path, layers: int, vocabulary: list[int]) -> PrefixLM:
-    # As a decoder it keeps a key-value cache; PrefixLM's own mask decides what each token sees.
-    depth = {"num_hidden_layers": layers} if layers else {}
-    return PrefixLM(load_encoder(model, is_decoder=True, add_pooling_layer=False, **depth), vocabulary)
+class _BanWithinExplanation(NoRepeatNGramLogitsProcessor):
+    """transformers' own ban would also stop a causal model from quoting its prompt."""
+
+    def __init__(self, prompt_length: int) -> None:
+        super().__init__(BANNED_REPEAT)
+        self.prompt_length = prompt_length
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        return super().__call__(input_ids[:, self.prompt_length :], scores)
 
 
-def _end_token(tokenizer: Any) -> int:
-    return tokenizer.sep_token_id if tokenizer.eos_token_id is None else tokenizer.eos_token_id
+def _unroll_without_repeats(network: Any, sources: list[list[int]], tokens: int) -> list[list[int]]:
+    """What `generate` writes, but finished rows cost nothing more."""
+    ban = NoRepeatNGramLogitsProcessor(BANNED_REPEAT)
+    written = torch.zeros(len(sources), tokens, dtype=torch.long, device=network.device)
+    places = iter(range(tokens))
+
+    def choose(rows: list[int], logits: torch.Tensor) -> torch.Tensor:
+        place = next(places)
+        written[rows, place] = chosen = ban(written[rows, :place], logits).argmax(-1)
+        return chosen
+
+    return unroll(Stepper(network, len(sources), tokens), sources, tokens, choose)

@@ -1,18 +1,6 @@
 """Views of the inference rows that the experiments need."""
 
 import pandas as pd
-from sacrebleu import sentence_chrf
-
-from legible.nile.processors import LABELS
-
-
-def among(rows: pd.DataFrame, chosen: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["id"].isin(chosen["id"])]
-
-
-def word_for_word(rows: pd.DataFrame) -> pd.DataFrame:
-    """The same rows, with each figure of speech rendered word for word."""
-    return rows.assign(hypothesis=rows["hypothesis_literal"])
 
 
 def traits(rows: pd.DataFrame, corpus: pd.DataFrame) -> pd.DataFrame:
@@ -26,20 +14,25 @@ def traits(rows: pd.DataFrame, corpus: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def explanation_quality(rows: pd.DataFrame) -> pd.DataFrame:
-    """The right label's explanation against the gold one, beside a floor that only copies the input."""
-    rows = rows[rows["explanation"] != ""]
-    written = rows["t_e"].where(rows["label"] == LABELS[0], rows["t_c"])
+def always_the_commoner_label(rows: pd.DataFrame, learning: pd.DataFrame) -> pd.DataFrame:
+    """The predictions of a classifier that only knows which label is commoner in training."""
+    commoner = learning.query("split == 'train'")["label"].mode()[0]
+    return rows[["id", "label"]].assign(predicted=commoner, cut=False, collapsed=False)
 
-    def chrf(texts: pd.Series) -> list[float]:
-        return [
-            sentence_chrf(text, [gold]).score for text, gold in zip(texts, rows["explanation"], strict=True)
-        ]
 
-    return rows[["id"]].assign(
-        chrf=chrf(written),
-        copy_chrf=chrf(rows["premise"] + " " + rows["hypothesis"]),
-        repeated_words=[1 - len(set(words)) / len(words) if words else 1.0 for words in written.str.split()],
-        gold_repeated_words=[1 - len(set(words)) / len(words) for words in rows["explanation"].str.split()],
-        duplicate=written.duplicated(),
+def typed(premise: str, hypothesis: str) -> pd.DataFrame:
+    """One pair that a reader typed, as a row."""
+    if not (premise.strip() and hypothesis.strip()):
+        raise ValueError("Type both a premise and a hypothesis.")
+    texts = {"premise": " ".join(premise.split()), "hypothesis": " ".join(hypothesis.split())}
+    return pd.DataFrame(
+        [texts | {"id": "typed", "group": "typed", "fold": 0, "label": "", "explanation": ""}]
     )
+
+
+def with_decision(rows: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
+    return rows.merge(predictions[["id", "predicted", "entailment"]], on="id")
+
+
+def by_seed(predictions: dict[int, pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([own.assign(seed=seed) for seed, own in predictions.items()], ignore_index=True)

@@ -41,6 +41,8 @@ def _check_data(run: Run, numbers: set[str]) -> None:
         run.input("reprohum").value(), run.input("goyal").value()
     elif "05" in numbers and p.ratings != "simulated":
         own_ratings(run).value()
+    if "07" in numbers and p.rated_translations:
+        run.input("tide").value(), run.input("mqm_enko").value()
     if numbers & {"01", "06", "07"}:
         read("nli", corpora.english(run))
         if not corpora.must_translate(run):
@@ -99,7 +101,7 @@ def _check_summarizers(run: Run, numbers: set[str]) -> None:
         check_steppable(config)
         check_window(setting, max(p.source_tokens, p.summary_tokens), "source_tokens")
     if "03" in numbers:
-        from legible.nile.generators import generator_kind
+        from legible.nile.prompts import generator_kind
 
         if generator_kind(run.input("causal_model").value()) != "causal":
             raise StudyError(f"causal_model: {p.causal_model} is not a causal model. Name one, like GPT-2.")
@@ -114,14 +116,16 @@ def _check_summarizers(run: Run, numbers: set[str]) -> None:
 
 
 def _check_inference_models(run: Run, numbers: set[str]) -> None:
-    from legible.nile.generators import generator_kind
+    from legible.nile.prompts import generator_kind
 
-    p = run.profile
-    for setting in ("english_encoder", "korean_encoder"):
+    p, languages = run.profile, ("english", "korean")
+    encoders = [f"{language}_encoder" for language in languages]
+    encoders += [f"{language}_pair_model" for language in languages if "06" in numbers]
+    for setting in encoders + ["detector_encoder"] * ("07" in numbers):
         encoder = _config(run, setting)
         if encoder.is_encoder_decoder or encoder.architectures and "LMHeadModel" in encoder.architectures[0]:
             raise StudyError(f"{setting}: {getattr(p, setting)} is not an encoder. Name one, like RoBERTa.")
-    if "06" in numbers:
-        for setting in ("english_generator", "korean_generator"):
-            if generator_kind(run.input(setting).value()) == "prefix":
-                _check_depth(run, "generator_layers", setting)
+    for language in languages:
+        _check_depth(run, "reader_layers", f"{language}_encoder")
+        if generator_kind(run.input(f"{language}_generator").value()) == "prefix":
+            _check_depth(run, "generator_layers", f"{language}_generator")

@@ -21,6 +21,13 @@ STATEMENTS = {
     11: "Lookahead needs no training",
     12: "People find lookahead's summaries less informative than the instruction models'",
 }
+TALK = CITATIONS["yoon2022_nile"]
+TALK_STATEMENTS = {
+    1: "NS-Append is best, and beats the baseline",
+    2: "PH falls far below the baseline in Korean, and much less so in English",
+    3: "Word-for-word translation of figures of speech explains the Korean losses",
+}
+NOT_COMPARABLE = "not comparable"
 RE_ANALYSIS = "re-analysis only"
 UNTESTABLE = "untestable at this scale"
 
@@ -34,13 +41,13 @@ def verdict_on(ours: Interval, published: float) -> str:
 
 
 def claim(
-    number: int, measure: str, ours: Interval, verdict: str, published: float = math.nan
+    number: int, measure: str, ours: Interval, verdict: str, published: float = math.nan, source: str = PAPER
 ) -> dict[str, Any]:
     """One row of `claims.csv`. `measure` says what `published` and `ours` are figures of."""
     return {
         "claim": number,
-        "source": PAPER,
-        "statement": STATEMENTS[number],
+        "source": source,
+        "statement": {PAPER: STATEMENTS, TALK: TALK_STATEMENTS}[source][number],
         "measure": measure,
         "published": published,
         "ours": ours.value,

@@ -52,6 +52,10 @@ def sample_nli(run: Run, language: str) -> Stage:
     return run.stage("reading the sample", load_korean, "sample", run.input("sample"), rows)
 
 
+def korean_name(run: Run) -> str:
+    return "translate" if must_translate(run) else source_name(run.settings, "nli_korean")
+
+
 def korean_origin(run: Run) -> str:
     """The caveat that goes with every Korean result."""
     if must_translate(run):

@@ -31,7 +31,10 @@ MODELS = (
     "korean_generator",
     "english_encoder",
     "korean_encoder",
+    "english_pair_model",
+    "korean_pair_model",
     "translation_model",
+    "detector_encoder",
 )
 PATHS = (*DATA_SETS, *MODELS, "ratings_key", "accelerate_config")
 
@@ -58,6 +61,7 @@ Size = Annotated[int, Field(ge=0)]  # 0: all
 Rate = Annotated[float, Field(gt=0, le=1, strict=False)]  # YAML reads 1e-4 as text
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(min_length=1)]
+Ablation = Literal["premise_only", "hypothesis_only", "gold", "nearest", "quoted", "in_fold", "filtered"]
 
 
 class Profile(BaseModel):
@@ -146,9 +150,21 @@ class Profile(BaseModel):
     korean_generator: Name
     english_encoder: Name
     korean_encoder: Name
+    english_pair_model: Name
+    korean_pair_model: Name
     translation_model: Name
+    detector_encoder: Name
+    rated_translations: bool
+    classifier: Literal["reader", "tuned"]
+    reader_layers: Count
+    reader_epochs: Count
+    reader_rate: Rate
     trained_layers: Size
     generator_layers: Size
+    decoder_only: bool
+    generator_batch: Count
+    ours_explanations: Literal["generated", "nearest", "quoted"]
+    nli_ablations: list[Ablation]
     nli_train_rows: Size
     nli_eval_rows: Size
     nli_tokens: Annotated[int, Field(ge=4, le=120)]  # four such texts must fit an encoder's 512

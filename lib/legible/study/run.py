@@ -145,6 +145,12 @@ class Run:
         if not self.replay:
             self._keep(f"text/{self.notebook[:2]}_{name}.jsonl", result)
 
+    def sheet(self, name: str, result: Lazy) -> None:
+        """The same, as a CSV file with the mark by which Excel knows UTF-8."""
+        if not self.replay:
+            show.write_csv(result.value(), self.file(f"text/{self.notebook[:2]}_{name}.csv"), "utf-8-sig")
+            self._used.append(result)
+
     def fact(self, name: str, find: Callable[[], Any]) -> Any:
         """Something about this machine's inputs that the notebook's course depends on. A replay recalls it."""
         if not self.replay:
@@ -203,10 +209,12 @@ class Run:
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
-    def table(self, name: str, frame: pd.DataFrame, columns: list[str] | None = None) -> None:
-        """Writes the whole table, and shows its `columns`."""
+    def table(
+        self, name: str, frame: pd.DataFrame, columns: list[str] | None = None, where: str = ""
+    ) -> None:
+        """Writes the whole table, and shows its `columns` of the rows `where` a query holds."""
         show.write_csv(frame, self.file(f"tables/{name}.csv"))
-        show.table(frame[columns or frame.columns])
+        show.table((frame.query(where) if where else frame)[columns or frame.columns])
 
     def claims(self, rows: list[dict[str, Any]]) -> None:
         """Shows this notebook's verdicts, which `finish` joins with the other notebooks' in `claims.csv`."""

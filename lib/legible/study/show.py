@@ -28,6 +28,10 @@ def say(text: str) -> None:
 
 
 def table(frame: pd.DataFrame) -> None:
+    display(HTML(table_html(frame)))
+
+
+def table_html(frame: pd.DataFrame) -> str:
     def column_text(values: pd.Series) -> list[str]:
         if pd.api.types.is_float_dtype(values):
             largest = values.abs().max()
@@ -49,11 +53,7 @@ def table(frame: pd.DataFrame) -> None:
     body = "\n".join(
         row("td", cells) for cells in zip(*(column_text(frame[name]) for name in frame), strict=True)
     )
-    display(
-        HTML(
-            f'<table class="mathjax_ignore tex2jax_ignore"><thead>{head}</thead><tbody>{body}</tbody></table>'
-        )
-    )
+    return f'<table class="mathjax_ignore tex2jax_ignore"><thead>{head}</thead><tbody>{body}</tbody></table>'
 
 
 def source(*functions: Callable[..., Any]) -> None:
@@ -62,7 +62,7 @@ def source(*functions: Callable[..., Any]) -> None:
     display(Markdown(f"```python\n{code}```"))
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
+def write_csv(frame: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
     """A spreadsheet would run a text that starts like a formula, so such a text gets an apostrophe first."""
 
     def inert(value: Any) -> Any:
@@ -70,7 +70,7 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
     texts = frame.select_dtypes(exclude=["number", "bool"])
     safe = frame.assign(**{name: texts[name].map(inert) for name in texts}).rename(columns=inert)
-    safe.to_csv(path, index=False, float_format="%.6g", lineterminator="\n")
+    safe.to_csv(path, index=False, float_format="%.6g", lineterminator="\n", encoding=encoding)
 
 
 def interval(row: Any, value: str = "difference", digits: int = 1) -> str:

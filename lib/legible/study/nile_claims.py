@@ -1,0 +1,51 @@
+"""The verdicts on the talk's claims. Each rule is stated in the notebook that applies it."""
+
+from typing import Any
+
+import pandas as pd
+
+from legible.data.published import published
+from legible.nile.tables import accuracy_gap
+from legible.stats import Interval
+from legible.study.claims import NOT_COMPARABLE, TALK, UNTESTABLE, claim, verdict_on
+
+Cells = dict[tuple[str, str, str], pd.DataFrame]  # predictions by language, variant and processor
+NAMES = {"en": "English", "ko": "Korean"}
+BASELINE, PH, NS = ("baseline", "none"), ("nile_ph", "append"), ("nile_ns", "append")
+
+
+def talk_accuracy() -> pd.Series:
+    return published("yoon2022_nile").set_index(["language", "variant", "processor"])["accuracy"].sort_index()
+
+
+def _claim(
+    number: int, measure: str, gap: dict, theirs: float, public: bool, obstacle: str = ""
+) -> dict[str, Any]:
+    ours = Interval(gap["difference"], gap["lo"], gap["hi"])
+    verdict = obstacle or (verdict_on(ours, theirs) if gap["n"] else UNTESTABLE)
+    return claim(number, measure, ours, verdict, theirs, TALK) | {"public_data": public}
+
+
+def nile_claims(cells: Cells, explains: dict[str, bool], like_generators: bool) -> list[dict[str, Any]]:
+    """Claims 1 and 2. `explains` says for each language whether its generators beat a copy of their input."""
+    talk, rows = talk_accuracy(), []
+    for number, name, cell in [(1, "NS-Append", NS), (2, "PH-Append", PH)]:
+        for code, language in NAMES.items():
+            gap = accuracy_gap(cells[code, *cell], cells[code, *BASELINE])
+            theirs, obstacle = talk[code, *cell] - talk[code, *BASELINE], "" if explains[code] else UNTESTABLE
+            rows.append(
+                _claim(number, f"{name} less the baseline, {language}", gap, theirs, code == "en", obstacle)
+            )
+    four = [(code, *cell) for code in ("ko", "en") for cell in (PH, BASELINE)]
+    theirs = talk[four[0]] - talk[four[1]] - talk[four[2]] + talk[four[3]]
+    obstacle = NOT_COMPARABLE if not like_generators else "" if all(explains.values()) else UNTESTABLE
+    gap = accuracy_gap(*(cells[cell] for cell in four))
+    return [*rows, _claim(2, "that gap in Korean less that in English", gap, theirs, False, obstacle)]
+
+
+def translation_claim(cell: tuple[str, str], gap: dict[str, Any], beats_a_coin: bool) -> dict[str, Any]:
+    """Claim 3: the cost of word-for-word hypotheses on all rows, against the talk's Korean less its English."""
+    talk, measure = talk_accuracy(), f"{cell[0]}: word for word less natural; the talk's Korean less English"
+    return _claim(
+        3, measure, gap, talk["ko", *cell] - talk["en", *cell], False, "" if beats_a_coin else UNTESTABLE
+    )
