@@ -13,7 +13,7 @@ import yaml
 
 from legible.data.rated import SUMMEVAL_CRITERIA
 from legible.data.selection import take
-from legible.data.sources import SAMPLE
+from legible.data.sources import SAMPLE, SOURCES
 from legible.models.resume import in_chunks
 from legible.models.training import Recipe
 from legible.study.launch import Runner
@@ -136,8 +136,8 @@ def test_two_processes_train_and_decode_as_one_does(models, articles, tmp_path):
 
 
 def rated_data(folder, articles):
-    """The sample in the layouts of CLEAR, SummEval and QAGS, with made-up ratings."""
-    for name in ("clear", "summeval", "qags"):
+    """The sample in the layouts of CLEAR, SummEval, QAGS, TIDE and the MQM set, with made-up ratings."""
+    for name in ("clear", "summeval", "qags", "tide", "mqm_enko"):
         (folder / name).mkdir(parents=True)
     rows = articles.head(40).assign(rating=range(40))
     clear = {"ID": rows["id"], "URL": "", "Excerpt": rows["summary"], "BT_easiness": rows["rating"]}
@@ -153,6 +153,14 @@ def rated_data(folder, articles):
     rows.assign(summary_sentences=sentences).to_json(
         folder / "qags/mturk_cnndm.jsonl", orient="records", lines=True
     )
+    english, korean = (pd.read_json(file, lines=True).head(36)["hypothesis"] for file in SAMPLE[1:])
+    files = {name: folder / path for path in pd.read_csv(SOURCES)["file"] for name in [path.split("/")[0]]}
+    tide = {"idiom": english, "meaning": "plain", "source_model": ["one"] * 18 + ["two"] * 18}
+    tide |= {"source_sentence": english, "translation": korean, "afl": list("fl" * 18)}
+    pd.DataFrame(tide).to_csv(files["tide"], index=False)
+    mqm = {"corpus": "talks", "en_source": english, "ko_reference": korean, "ko_target": korean}
+    mqm |= dict.fromkeys(["accuracy", "fluency", "style", "total"], range(36))
+    pd.DataFrame(mqm).to_csv(files["mqm_enko"], sep="\t", index=False)
     return folder
 
 
@@ -169,8 +177,10 @@ def test_the_paper_profile_runs_with_its_sizes_and_names_overridden(fresh, artic
     assert set(fresh.table("metric_validity")["data"]) == {"clear", "summeval", "qags"}
     entries = json.loads((fresh.out / "manifest.json").read_text())["notebooks"]
     assert len(entries) == 7 and entries["04_lookahead"]["parameters"]["split"] == "test"
-    accuracy = fresh.table("nile_accuracy")
-    assert set(accuracy["seeds"] + accuracy["collapsed"]) == {2}
-    scored = pd.read_parquet(fresh.out / "scores/06_ko_nile_ns_append_seed1.parquet")["id"]
+    accuracy = fresh.table("nile_accuracy").query("language == 'en'")
+    assert (accuracy["seeds"] + accuracy["collapsed"]).tolist() == [2, 1, 1, 1, 1, 1, 2, 2, 2]
+    assert len(fresh.table("nile_controls")) == 8
+    assert set(fresh.table("translation_detectors")["data"]) == {"sample", "tide", "mqm_enko"}
+    scored = pd.read_parquet(fresh.out / "scores/06_ko_nile_ns_append.parquet")["id"]
     english = pd.read_json(SAMPLE[1], lines=True)
     assert set(scored) <= set(english["id"][english["split"] == "test"])

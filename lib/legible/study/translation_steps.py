@@ -1,0 +1,59 @@
+"""The steps of notebook 07: rows in each rendering, and the detectors' scores."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pandas as pd
+
+from legible.models.token_states import Depth, store_states
+from legible.study import corpora
+from legible.study.nile_steps import Language, Rows
+from legible.study.stages import Stage
+from legible.translation import pairs
+from legible.translation.detectors import detect
+from legible.translation.renderings import changed_only, half_and_half, patched
+
+
+class Rendering(NamedTuple):
+    """One split's rows, without and with their generated explanations."""
+
+    plain: Rows
+    explained: Rows
+
+    @classmethod
+    def of(cls, language: Language, rows: Rows) -> "Rendering":
+        return cls(rows, language.explained(rows))
+
+    def damaged(self, language: Language, damage: Callable[[pd.DataFrame], pd.DataFrame]) -> "Rendering":
+        """Only the rows that change are explained anew, by the same generators."""
+        run, plain = language.run, language.changed(self.plain, damage)
+        anew = language.generated(run.stage("choosing rows", changed_only, plain.table, self.plain.table))
+        table = run.stage("joining explanations", patched, self.explained.table, anew)
+        return Rendering(plain, language.read(table, self.explained, plain))
+
+    def half_with(self, language: Language, literal: "Rendering") -> "Rendering":
+        plain, explained = (
+            language.read(language.run.stage("mixing rows", half_and_half, own.table, other.table), other)
+            for own, other in zip(self, literal, strict=True)
+        )
+        return Rendering(plain, explained)
+
+
+def detections(english: Language, korean: Language) -> Stage:
+    """The detectors' scores for the `learning` and `scored` rows, and for `tide` and `mqm_enko` if they are used."""
+    run, encoder = english.run, english.run.input("detector_encoder")
+    tables = {
+        "sample": (corpora.sample_nli(run, "en"), corpora.sample_nli(run, "ko")),
+        "learning": (english.learning.table, korean.learning.table),
+        "scored": (english.scored.table, korean.scored.table),
+    }
+    asked = {name: run.stage("pairing texts", pairs.hypothesis_pairs, *both) for name, both in tables.items()}
+    if run.settings.rated_translations:
+        asked["tide"] = run.stage("reading TIDE", pairs.tide_pairs, run.input("tide"), corpora.english(run))
+        asked["mqm_enko"] = run.stage("reading the MQM set", pairs.mqm_pairs, run.input("mqm_enko"))
+    depth = Depth(0, run.settings.nli_tokens)
+    stores = [
+        run.stage("encoding translations", store_states, own, encoder, depth, [], columns=pairs.TEXTS)
+        for own in asked.values()
+    ]
+    return run.stage("detecting errors", detect, asked, encoder, depth, stores)
