@@ -21,6 +21,7 @@ def test_an_installed_copy_runs_in_an_empty_folder(origin, tiny_profile, tmp_pat
     shutil.copytree(
         ROOT, project, ignore=shutil.ignore_patterns(".venv", ".git", "outputs", "*_cache", "__pycache__")
     )
+    shutil.copytree(ROOT / "outputs/cpu/tables", project / "outputs/cpu/tables")
     pip = [sys.executable, "-m", "pip", "--quiet"]
     if origin == "wheel":
         call(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, project)
@@ -43,4 +44,5 @@ def test_an_installed_copy_runs_in_an_empty_folder(origin, tiny_profile, tmp_pat
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     call(python.with_name("legible"), "run", tiny_profile, "--only", "01,02", cwd=empty, env=offline)
     assert (empty / "outputs/tiny-local/tables/instruct_control.csv").is_file()
-    assert len(list((packages / "legible/notebooks").iterdir())) == 7
+    assert len(list((packages / "legible/notebooks").glob("*.ipynb"))) == 7
+    assert call(python.with_name("legible"), "assignments", "week", cwd=empty).count("Wrote") == 7

@@ -1,6 +1,7 @@
 """The seven notebooks through `legible run` and plain papermill, on tiny models."""
 
 import ast
+import codecs
 import json
 import os
 import re
@@ -15,7 +16,7 @@ from conftest import ROOT
 
 from legible import score_text
 from legible.data.published import published
-from legible.study import places
+from legible.study import cli, places
 from legible.study.profile import Profile
 
 SYSTEMS = [
@@ -70,10 +71,11 @@ def test_tables_have_their_documented_rows(finished):
         2 if name in ("grpo", "grpo_start", "prompted") else 3 for name in SYSTEMS
     ]
     assert len(finished.table("control_by_level")) == len(SYSTEMS) * 4
-    assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14
-    assert len(effect.drop_duplicates(["train_text", "test_text"])) == 5
+    assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14 + 1 + 4
+    assert len(effect.drop_duplicates(["train_text", "test_text"])) == 8
     assert control[["consistency", "coherence"]].stack().between(0, 1).all()
-    assert finished.table("claims")["claim"].unique().tolist() == list(range(1, 13))
+    claims = finished.table("claims").groupby("source")["claim"].unique().map(list)
+    assert claims.tolist() == [list(range(1, 13)), [1, 2, 3]]
     assert finished.table("rating_ranks")["simulated"].all()
 
 
@@ -104,6 +106,28 @@ def test_an_executed_notebook_opens_with_its_answer_and_holds_no_debris(source, 
         "stderr",
     ):
         assert debris not in text
+
+
+def test_an_export_links_every_page_and_opens_with_the_answers(study, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["legible", "export", str(study.out)])
+    assert cli.main() == 0
+    pages = {page.name: page.read_text(encoding="utf-8") for page in (study.out / "html").iterdir()}
+    assert len(pages) == 8 and pages["index.html"].count("<b>Answer.</b>") == 7
+    for name, page in pages.items():
+        assert set(re.findall(r'<a href="([^":#]+)"', page)) == set(pages) - {name}
+    assert "수반" in pages["06_korean_nile.html"] and "NS-Append is best" in pages["index.html"]
+    monkeypatch.setattr(sys, "argv", ["legible", "export", str(study.cache)])
+    assert cli.main() == 1
+
+
+def test_the_audit_opens_in_a_spreadsheet_and_its_scores_hold_no_text(finished):
+    sheet = finished.out / "text/07_audit.csv"
+    suspects, flags = pd.read_csv(sheet), pd.read_parquet(finished.out / "scores/07_audit.parquet")
+    assert sheet.read_bytes().startswith(codecs.BOM_UTF8) and suspects["suspicion"].is_monotonic_decreasing
+    assert len(suspects) and set(suspects["id"]) == set(flags["id"][flags["flagged"]])
+    for file in (finished.out / "scores").glob("0[67]_*"):
+        texts = pd.read_parquet(file).select_dtypes(exclude=["number", "bool"])
+        assert not texts.map(lambda text: " " in text).any(axis=None), file.name
 
 
 def test_no_notebook_variable_could_be_taken_for_a_parameter():

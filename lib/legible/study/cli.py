@@ -35,6 +35,12 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("--data", type=_path, metavar="DIR", help="read data sets here, where it has them")
     run.add_argument("--out", type=_path, metavar="DIR", help="write here, and not to outputs/PROFILE-local")
     run.add_argument("--replay", action="store_true", help="rebuild a stored run's notebooks from its scores")
+    export = commands.add_parser("export", help="write a run's notebooks as linked HTML pages")
+    export.add_argument("folder", type=_path, help="the run's folder, such as outputs/cpu")
+    teach = commands.add_parser("assignments", help="write the students' notebooks", allow_abbrev=False)
+    teach.add_argument("folder", type=_path, metavar="DIR")
+    teach.add_argument("--course", action="store_true", help="write an nbgrader course, with the solutions")
+    teach.add_argument("--hidden", type=_path, metavar="DIR", help="add the checks in DIR/EXERCISE.py to it")
     cache = commands.add_parser("cache", help="show the place and size of stored stages and downloaded data")
     cache.add_argument("--clear", action="store_true", help="delete them")
     join = commands.add_parser("join", help="on a further host, take part in a run's launched stages")
@@ -63,6 +69,14 @@ def main() -> int:
     try:
         if asked.command == "cache":
             _cache(asked.clear)
+        elif asked.command == "export":
+            from legible.study.export import export_run
+
+            print(f"Open {places.shown(export_run(asked.folder))} in a browser.")
+        elif asked.command == "assignments":
+            from legible.study.assignments import write_assignments
+
+            write_assignments(asked.folder, asked.course, asked.hidden)
         elif asked.command == "join":
             from legible.study.launch import Runner
 
