@@ -43,9 +43,9 @@ def nile_claims(cells: Cells, explains: dict[str, bool], like_generators: bool) 
     return [*rows, _claim(2, "that gap in Korean less that in English", gap, theirs, False, obstacle)]
 
 
-def translation_claim(cell: tuple[str, str], gap: dict[str, Any], beats_a_coin: bool) -> dict[str, Any]:
-    """Claim 3: the cost of word-for-word hypotheses on all rows, against the talk's Korean less its English."""
-    talk, measure = talk_accuracy(), f"{cell[0]}: word for word less natural; the talk's Korean less English"
-    return _claim(
-        3, measure, gap, talk["ko", *cell] - talk["en", *cell], False, "" if beats_a_coin else UNTESTABLE
-    )
+def translation_claim(
+    variant: str, gap: dict[str, Any], talks_gap: float, beats_a_coin: bool
+) -> dict[str, Any]:
+    """Claim 3: the cost of word-for-word hypotheses on all rows, against the talk's English less its Korean."""
+    measure = f"{variant}: word for word less natural; the talk's Korean less English"
+    return _claim(3, measure, gap, -talks_gap, False, "" if beats_a_coin else UNTESTABLE)

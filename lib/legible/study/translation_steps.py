@@ -1,6 +1,7 @@
 """The steps of notebook 07: rows in each rendering, and the detectors' scores."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -15,28 +16,36 @@ from legible.translation.renderings import changed_only, half_and_half, patched
 
 
 class Rendering(NamedTuple):
-    """One split's rows, without and with their generated explanations."""
+    """One split's rows: without explanations, and with those of two sources."""
 
     plain: Rows
-    explained: Rows
+    generated: Rows
+    quoted: Rows
 
     @classmethod
     def of(cls, language: Language, rows: Rows) -> "Rendering":
-        return cls(rows, language.explained(rows))
+        return cls(rows, language.explained(rows), language.explained(rows, "quoted"))
 
     def damaged(self, language: Language, damage: Callable[[pd.DataFrame], pd.DataFrame]) -> "Rendering":
         """Only the rows that change are explained anew, by the same generators."""
         run, plain = language.run, language.changed(self.plain, damage)
-        anew = language.generated(run.stage("choosing rows", changed_only, plain.table, self.plain.table))
-        table = run.stage("joining explanations", patched, self.explained.table, anew)
-        return Rendering(plain, language.read(table, self.explained, plain))
+        changed = replace(
+            plain, table=run.stage("choosing rows", changed_only, plain.table, self.plain.table)
+        )
+
+        def anew(before: Rows, source: str) -> Rows:
+            written = language.explained(changed, source).table
+            return language.read(
+                run.stage("joining explanations", patched, before.table, written), before, plain
+            )
+
+        return Rendering(plain, anew(self.generated, "generated"), anew(self.quoted, "quoted"))
 
     def half_with(self, language: Language, literal: "Rendering") -> "Rendering":
-        plain, explained = (
+        return Rendering._make(
             language.read(language.run.stage("mixing rows", half_and_half, own.table, other.table), other)
             for own, other in zip(self, literal, strict=True)
         )
-        return Rendering(plain, explained)
 
 
 def detections(english: Language, korean: Language) -> Stage:
