@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import tiny
 import torch
+from sklearn.kernel_ridge import KernelRidge
 from test_nile import ENGLISH
 from transformers import DebertaV2Config, DebertaV2Model
 
@@ -14,7 +15,7 @@ from legible.models.loading import load_model, load_tokenizer
 from legible.models.token_states import Depth, States, store_states
 from legible.models.training import Recipe
 from legible.nile import classifier as classifiers
-from legible.nile import controls, crossfit, probes, tables
+from legible.nile import controls, crossfit, pair_odds, probes, tables
 from legible.nile.design import READS, Design
 from legible.nile.nearest import with_nearest
 from legible.nile.pair_states import pair_states
@@ -90,13 +91,13 @@ def test_a_readers_answer_does_not_depend_on_the_rest_of_the_batch(models):
     ]
 
 
-def decisions(rows, design, models, folder, pairs=None):
+def decisions(rows, design, models, folder, odds=None):
     recipe, model = Recipe(3, 8, 1e-2 if design.frozen else 3e-3, precision="float32"), models / "bert"
     trained = classifiers.train_classifier(
-        rows, model, design=design, recipe=recipe, pairs=pairs, folder=folder
+        rows, model, design=design, recipe=recipe, odds=odds, folder=folder
     )
     held_out = rows[rows["split"] == "test"]
-    return classifiers.classify(held_out, trained, model, design=design, pairs=pairs, folder=folder)
+    return classifiers.classify(held_out, trained, model, design=design, odds=odds, folder=folder)
 
 
 @pytest.mark.parametrize("frozen", [False, True])
@@ -106,12 +107,29 @@ def test_a_processor_learns_to_follow_telling_explanations(processor, frozen, mo
     assert (found["predicted"] == found["label"]).all() and set(found["validation_accuracy"]) == {100}
 
 
-def test_ours_finds_each_rows_pair_states_by_its_id(models, tmp_path):
-    states = [np.full(64, sign, "float32") for sign in ENTAILED]
-    pairs = ENGLISH[["id"]].assign(states=states).sample(frac=1, random_state=0)
+def test_ours_finds_each_rows_odds_by_its_id(models, tmp_path):
+    odds = ENGLISH[["id"]].assign(log_odds=6 * ENTAILED - 3).sample(frac=1, random_state=0)
     blank = ENGLISH.assign(premise="a", hypothesis="b")
-    found = decisions(blank, Design("ours_baseline", None, "en", 8, frozen=True), models, tmp_path, pairs)
+    found = decisions(blank, Design("ours_baseline", None, "en", 8, frozen=True), models, tmp_path, odds)
     assert (found["predicted"] == found["label"]).all()
+
+
+@pytest.mark.parametrize("most_rows", [60, 8000])
+def test_each_rows_odds_are_those_of_a_regression_that_never_saw_its_group(most_rows, monkeypatch):
+    monkeypatch.setattr(pair_odds, "MOST_ROWS", most_rows)
+    states = np.random.default_rng(0).normal(size=(len(ENGLISH), 6)) + ENTAILED.to_numpy()[:, None]
+    pairs = ENGLISH[["id"]].assign(states=list(states)).sample(frac=1, random_state=0)
+    fitted = pair_odds.fit_odds(ENGLISH, pairs)
+    ours = ENGLISH["id"].map(pair_odds.honest_odds(pairs, fitted).set_index("id")["log_odds"])
+
+    used, answers, plain = ENGLISH["id"].isin(fitted["id"]), 2.0 * ENTAILED - 1, np.empty(len(ENGLISH))
+    assert set(ENGLISH["split"][used]) == {"train"} and used.sum() < most_rows + 10
+    states = (states - states[used].mean(0)) / states[used].std(0)
+    for group in ENGLISH["group"].unique():
+        own = ENGLISH["group"] == group
+        regression = KernelRidge(alpha=0.1, kernel="rbf").fit(states[used & ~own], answers[used & ~own])
+        plain[own] = regression.predict(states[own])
+    assert np.allclose(ours, 2 * plain / ((answers - plain)[used] ** 2).mean())
 
 
 def test_negative_samples_by_hand_and_in_training(models, tmp_path):

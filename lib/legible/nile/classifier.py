@@ -61,8 +61,8 @@ def has_collapsed(entailment: pd.Series) -> bool:
     return not 0.02 < (entailment > 0.5).mean() < 0.98
 
 
-def _with_pair_states(rows: pd.DataFrame, pairs: pd.DataFrame | None) -> pd.DataFrame:
-    return rows if pairs is None else rows.assign(pair_states=rows["id"].map(pairs.set_index("id")["states"]))
+def _with_odds(rows: pd.DataFrame, odds: pd.DataFrame | None) -> pd.DataFrame:
+    return rows if odds is None else rows.assign(log_odds=rows["id"].map(odds.set_index("id")["log_odds"]))
 
 
 def train_classifier(
@@ -72,14 +72,14 @@ def train_classifier(
     design: Design,
     recipe: Recipe,
     stores: Sequence[Path] = (),
-    pairs: pd.DataFrame | None = None,
+    odds: pd.DataFrame | None = None,
     folder: Path,
 ) -> dict[str, Any]:
     """Trains on the `train` rows. The `validation` rows are scored, and tell whether it has collapsed.
 
-    `stores` hold token states, which spare a reader its encoder. `pairs` are the rows' `pair_states`.
+    `stores` hold token states, which spare a reader its encoder. `odds` are the rows' `pair_odds`.
     """
-    rows = _with_pair_states(rows, pairs)
+    rows = _with_odds(rows, odds)
     training, validation = (rows[rows["split"] == split] for split in ("train", "validation"))
     torch.manual_seed(recipe.seed)
     classifier = build_classifier(
@@ -117,11 +117,11 @@ def classify(
     *,
     design: Design,
     stores: Sequence[Path] = (),
-    pairs: pd.DataFrame | None = None,
+    odds: pd.DataFrame | None = None,
     folder: Path,
 ) -> pd.DataFrame:
     """Each row's prediction, and the classifier's outcome on validation rows. It holds no text."""
-    rows = _with_pair_states(rows, pairs)
+    rows = _with_odds(rows, odds)
     classifier, weights = build_classifier(model, design, rows.head(1), stores), load_file(trained["model"])
     classifier.load_state_dict(weights) if design.frozen else restore_weights(classifier, weights)
 

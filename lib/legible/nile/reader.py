@@ -14,7 +14,6 @@ from legible.nile.processors import LABEL_NAMES
 
 WIDTH = 64
 SHARPNESS = 10  # of the softmax that turns a token's cosines into its match
-PAIR_SCALE = 3.0  # over the root of their number: it slows the thousands of weights on pair states
 
 
 class Tokens(NamedTuple):
@@ -56,7 +55,7 @@ class Comparison(nn.Module):
 
 
 class Reader(nn.Module):
-    """`examples` are rows by which to standardize. With a column `pair_states`, it reads those as well."""
+    """`examples` are rows by which to standardize. Where rows have `log_odds`, it corrects those."""
 
     def __init__(self, states: States, design: Design, examples: pd.DataFrame) -> None:
         super().__init__()
@@ -67,13 +66,6 @@ class Reader(nn.Module):
         self.head = nn.Sequential(
             nn.Dropout(0.1), nn.Linear(8 * WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, 2)
         )
-        self.from_pair_states = None
-        if "pair_states" in examples:
-            pairs = np.stack(examples["pair_states"].tolist())
-            self.from_pair_states = nn.Sequential(
-                Standardized(pairs), nn.Dropout(0.5), nn.Linear(pairs.shape[1], 2)
-            )
-            self.pair_scale = PAIR_SCALE / pairs.shape[1] ** 0.5
         self.to(processes().device)
 
     def clipped(self, texts: pd.Series) -> tuple[list[str], list[bool]]:
@@ -101,10 +93,9 @@ class Reader(nn.Module):
         scores = (
             processor(encode, rows["t_e"].tolist(), rows["t_c"].tolist(), names) if processor else encode([])
         )
-        if self.from_pair_states is None:
+        if "log_odds" not in rows:
             return scores
-        pairs = scores.new_tensor(np.stack(rows["pair_states"].tolist()))
-        return scores + self.pair_scale * self.from_pair_states(pairs)
+        return scores + scores.new_tensor([[odds, 0] for odds in rows["log_odds"]])
 
     def _tokens(self, texts: list[str]) -> Tokens:
         found, device = self.states.of(texts), processes().device

@@ -14,6 +14,7 @@ from legible.nile.controls import with_gold
 from legible.nile.design import READS, Design
 from legible.nile.generators import explain, train_generator
 from legible.nile.nearest import with_nearest
+from legible.nile.pair_odds import fit_odds, honest_odds, odds
 from legible.nile.pair_states import pair_states
 from legible.nile.prefix_generators import explain_from_prefix, train_prefix_generator
 from legible.nile.processors import LABELS, Processor
@@ -121,6 +122,14 @@ class Language:
                 )
         return run.stage("joining explanations", crossfit.with_explanations, table, written)
 
+    def odds(self, rows: Rows | None = None) -> Stage:
+        """The pair model's log odds for new `rows`, or else for those that it learned from."""
+        run, learned = self.run, self.learning.pairs
+        fitted = run.stage(f"fitting {self.name} pairs", fit_odds, self.learning.table, learned)
+        if rows is None:
+            return run.stage("scoring pairs", honest_odds, learned, fitted)
+        return run.stage("scoring pairs", odds, rows.pairs, learned, fitted)
+
     def generator_kind(self) -> str:
         setting = f"{self.name}_generator"
         return self.run.fact(setting, lambda: generator_kind(self.run.input(setting).value()))
@@ -141,7 +150,7 @@ class Trained:
         frozen = p.classifier == "reader" or variant.startswith("ours")
         layers = p.reader_layers if frozen else p.trained_layers
         self.design = Design(variant, processor, language.code, p.nli_tokens, layers, frozen)
-        self.stages = {}
+        self.stages, reads = {}, self._reads(rows, language.odds())
         for seed in p.nli_seeds if every_seed else p.nli_seeds[:1]:
             if frozen:  # its dropout costs next to nothing, and lower precision would save nothing
                 budget = recipe(self.run, p.reader_epochs, p.nli_batch, p.reader_rate, seed)
@@ -150,21 +159,20 @@ class Trained:
                 budget = recipe(self.run, p.classifier_epochs, p.nli_batch, p.classifier_rate, seed)
             label = f"training the {language.name} {variant}"
             self.stages[seed] = self.run.stage(
-                label, train_classifier, rows.table, language.encoder, recipe=budget, **self._reads(rows)
+                label, train_classifier, rows.table, language.encoder, recipe=budget, **reads
             )
 
-    def _reads(self, rows: Rows) -> dict[str, Any]:
+    def _reads(self, rows: Rows, odds: Stage) -> dict[str, Any]:
         return {
             "design": self.design,
             "stores": rows.states if self.design.frozen else [],
-            "pairs": rows.pairs if self.design.variant.startswith("ours") else None,
+            "odds": odds if self.design.variant.startswith("ours") else None,
         }
 
     def decide(self, rows: Rows, seed: int | None = None) -> Stage:
         trained = self.stages[self.run.settings.nli_seeds[0] if seed is None else seed]
-        return self.run.stage(
-            "classifying", classify, rows.table, trained, self.language.encoder, **self._reads(rows)
-        )
+        reads = self._reads(rows, self.language.odds(rows))
+        return self.run.stage("classifying", classify, rows.table, trained, self.language.encoder, **reads)
 
     def predictions(self, name: str, rows: Rows) -> pd.DataFrame:
         """Each seed's predictions for the scored rows, stored as `name`, beside what they are broken down by."""
