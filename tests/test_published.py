@@ -12,6 +12,7 @@ from legible.study import places
 from legible.study.record import Record
 
 PUBLISHED = ROOT / "outputs/cpu"
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("source", places.notebooks(), ids=lambda path: path.stem)
@@ -23,25 +24,53 @@ def test_a_published_notebook_has_todays_cells_and_all_its_scores(source):
     assert Record(PUBLISHED).damage(source.stem) is None
 
 
-def test_the_readmes_figures_are_the_tables():
-    readme, control = (
-        (ROOT / "README.md").read_text(encoding="utf-8"),
-        pd.read_csv(PUBLISHED / "tables/control.csv"),
-    )
-    listed = control[[f"| `{system}` |" in readme for system in control["system"]]]
+def table(name, *keys):
+    return pd.read_csv(PUBLISHED / f"tables/{name}.csv").set_index(list(keys)).sort_index()
+
+
+def with_interval(row, value, form=".1f"):
+    plain = form.removeprefix("+")
+    return f"{row[value]:{form}} ({row['lo']:{plain}} to {row['hi']:{plain}})"
+
+
+def test_the_readmes_figures_of_control_are_the_tables():
+    control = table("control", "system")
+    listed = control[[f"| `{system}` |" in README for system in control.index]]
     assert len(listed) >= 10
-    for row in listed.itertuples():
-        figures = (
-            f"{row.fre_delta:.1f} ({row.lo:.1f} to {row.hi:.1f}) | {row.fre_r:z.2f} | {row.rouge_lsum:.1f}"
-        )
+    for system, row in listed.iterrows():
+        figures = f"{with_interval(row, 'fre_delta')} | {row.fre_r:z.2f} | {row.rouge_lsum:.1f}"
         price = f"{row.consistency:.2f} | {row.copied:.0%} | {row.repetition:.0%}"
-        assert f"| `{row.system}` | {figures} | {price} |" in readme
-    accuracy = pd.read_csv(PUBLISHED / "tables/nile_accuracy.csv").query("processor in ['none', 'append']")
+        assert f"| `{system}` | {figures} | {price} |" in README
+    for _, row in control.loc[["score_instruct", "score_instruct_lookahead", "ours"]].iterrows():
+        assert f"by {row.fre_delta:.1f}; consistency {row.consistency:.2f}, {row.copied:.0%} copied" in README
+
+
+def test_the_readmes_figures_of_inference_are_the_tables():
+    accuracy = table("nile_accuracy", "variant", "language").query("processor in ['none', 'append']")
     for variant, rows in accuracy.groupby("variant"):
-        [line] = re.findall(rf"^\| `{variant}`.*", readme, re.MULTILINE)
-        scored = [f"{row.accuracy:.1f} ({row.lo:.1f} to {row.hi:.1f})" for row in rows.itertuples()]
-        cells = ["collapsed" if "nan" in cell else cell for cell in scored]
-        assert f"| {' | '.join(cells)} |" in line
+        cells = " | ".join(with_interval(row, "accuracy") for _, row in rows.iterrows())
+        assert re.search(rf"\| `{variant}`(, append)? \| {re.escape(cells)} \|", README), variant
+    gain = table("nile_comparisons", "language", "variant", "processor").loc["ko", "nile_ns", "append"]
+    assert f"| {with_interval(gain, 'difference', '+.1f')} points |" in README
+    assert f"label scores {table('nile_controls', 'control')['accuracy']['majority']:.1f}." in README
+
+
+def test_the_readmes_figures_of_translation_are_the_tables():
+    gaps = table("translation_comparisons", "variant", "against", "train_text", "test_text", "type")
+    for text, rows in [("literal", "all"), ("literal", "differing"), ("control", "differing")]:
+        assert (
+            with_interval(gaps.loc["baseline", "natural", text, text, rows], "difference", "+.1f") in README
+        )
+    aucs = table("translation_detectors", "detector", "subset").loc["trained", "headline"]
+    assert len(aucs) == 3
+    for _, row in aucs.iterrows():
+        assert with_interval(row, "auc", ".2f") in README
+
+
+def test_the_links_in_the_docs_lead_to_files():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
 def test_our_fre_agrees_with_clears_flesch_column():
@@ -54,8 +83,8 @@ def test_a_replay_rebuilds_every_published_table(fresh):
     shutil.copytree(PUBLISHED, fresh.out, ignore=shutil.ignore_patterns("tables", "text", "ratings"))
     fresh.profile = "cpu"
     fresh.run("--replay", env=fresh.environment | {"HF_HOME": str(fresh.folder / "no-models")})
-    for table in (PUBLISHED / "tables").iterdir():
+    for path in (PUBLISHED / "tables").iterdir():
         pd.testing.assert_frame_equal(
-            fresh.table(table.stem), pd.read_csv(table), rtol=1e-4, atol=1e-6, obj=table.name
+            fresh.table(path.stem), pd.read_csv(path), rtol=1e-4, atol=1e-6, obj=path.name
         )
     assert not fresh.cache.exists()
