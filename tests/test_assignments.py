@@ -26,7 +26,7 @@ SLIPS = {
     "clipped_loss": ("-torch.minimum", "torch.minimum"),
     "even_reward": (", sigma=25", ""),
     "lookahead_rule": ("abs(fre - target)", "(fre - target)"),
-    "lookahead_step": ("log_p > best and ", ""),
+    "lookahead_step": ("log_p > best\n", "True\n"),
     "worth_keeping": ("m <= miss and q >= own and (m, q) != (miss, own)", "m <= miss and q >= own"),
     "best_worst_scores": ("/ (won + lost)", "/ wins.sum()"),
     "fit_strengths": ("range(rounds)", "range(1)"),
@@ -109,7 +109,7 @@ def test_a_students_copy_gives_nothing_away_and_stops_at_its_first_blank(source)
     for theirs, ours in zip(student.cells, teacher.cells, strict=True):
         assert not theirs.get("outputs") and "### " not in theirs.source
         for secret in re.findall(r"### BEGIN [A-Z ]+\n(.*?)\n *### END", ours.source, re.DOTALL):
-            assert secret.splitlines()[-1] not in theirs.source
+            assert max(secret.splitlines(), key=len).strip() not in theirs.source
     with pytest.raises(NotImplementedError, match=f"Write {name_of(exercises(student)[0])} in place of"):
         run_cells(student, lambda cell: True)
 

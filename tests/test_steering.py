@@ -175,12 +175,13 @@ def test_a_loop_becomes_less_likely_than_references_alone_leave_it(steered, tmp_
     examples, words = pd.DataFrame({"article": ["The river rose."], "summary": EASY}), tiny.tokenizer()
     looped = examples.assign(summary="the town was safe the town was safe", push=0.0)
     batch = words(f"{plain_prompt(0)} The river rose.", text_target=looped["summary"][0], return_tensors="pt")
+    signs = torch.tensor(loops.loop_lesson(words, looped["summary"][0], 0.0)[2])
 
     def chance_of_the_repeat(attempts, folder):
-        recipe = Recipe(15, 1, 1e-2, precision="float32")
+        recipe = Recipe(3, 1, 1e-4, precision="float32")  # small steps, which follow the gradient
         done = loops.unlearn_loops(examples, attempts, steered, recipe=recipe, folder=folder, **LENGTHS)
         log_p = steering.load_summarizer(done["model"])(**batch).logits[0].log_softmax(-1)
-        return log_p.gather(1, batch["labels"].T)[-5:-1].exp().sum()
+        return log_p.gather(1, batch["labels"].T)[: len(signs), 0][signs < 0].exp().sum()
 
     assert chance_of_the_repeat(looped, tmp_path / "a") < chance_of_the_repeat(looped[:0], tmp_path / "b")
 

@@ -87,6 +87,12 @@ class Runner:
 @contextmanager
 def _quiet(log: Path) -> Iterator[None]:
     """What libraries print or warn of goes to the stage's log, and not into the notebook."""
+    import datasets
+    import transformers
+
+    # Where ipywidgets is installed, their bars are widgets, which no redirection catches.
+    datasets.disable_progress_bars()
+    transformers.logging.disable_progress_bar()
     with log.open("a", encoding="utf-8") as output, redirect_stdout(output), redirect_stderr(output):
         to_log = logging.StreamHandler(output)
         loggers = [logging.getLogger(name) for name in ("", "transformers", "huggingface_hub")]
