@@ -138,7 +138,8 @@ def test_negative_samples_by_hand_and_in_training(models, tmp_path):
     assert classifiers.loss_with_negatives(scores, [borrowed], torch.tensor([0, 1])) == pytest.approx(by_hand)
     for variant, choices in [("nile_ns", 2), ("nile", 4)]:
         options = {"design": Design(variant, independent, "en", 8, frozen=True), "folder": tmp_path / variant}
-        done = classifiers.train_classifier(TELLING, models / "bert", recipe=Recipe(1, 64, 1e-3), **options)
+        recipe = Recipe(1, 64, 1e-3, precision="bfloat16")  # which a reader must not follow
+        done = classifiers.train_classifier(TELLING, models / "bert", recipe=recipe, **options)
         assert done["curve"]["loss"][0] == pytest.approx(math.log(choices), abs=0.15)
     assert READS["nile"] == READS["nile_ns"]
 

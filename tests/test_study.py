@@ -115,6 +115,7 @@ def test_an_export_links_every_page_and_opens_with_the_answers(study, monkeypatc
     assert len(pages) == 8 and pages["index.html"].count("<b>Answer.</b>") == 7
     for name, page in pages.items():
         assert set(re.findall(r'<a href="([^":#]+)"', page)) == set(pages) - {name}
+    assert 'alt="Accuracy by type of figure' in pages["07_translation_errors.html"]
     assert "식은 죽" in pages["06_korean_nile.html"] and "NS-Append is best" in pages["index.html"]
     monkeypatch.setattr(sys, "argv", ["legible", "export", str(study.cache)])
     assert cli.main() == 1

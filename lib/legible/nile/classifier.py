@@ -1,6 +1,7 @@
 """Training and running the classifier behind the baseline and every NILE variant."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,8 @@ def train_classifier(
 
     `stores` hold token states, which spare a reader its encoder. `odds` are the rows' `pair_odds`.
     """
+    if design.frozen:  # in bfloat16 a cosine can pass 1, and a reader's weights then sum to 0
+        recipe = replace(recipe, precision="float32")
     rows = _with_odds(rows, odds)
     training, validation = (rows[rows["split"] == split] for split in ("train", "validation"))
     torch.manual_seed(recipe.seed)

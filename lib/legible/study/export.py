@@ -1,5 +1,6 @@
 """`legible export`: a run's executed notebooks as linked HTML pages."""
 
+import html
 import re
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,14 @@ def _index(run: Path, notebooks: dict[str, Any]) -> Any:
     return new_notebook(cells=[new_markdown_cell(part) for part in parts])
 
 
+def _describe_figures(notebook: Any) -> None:
+    """nbconvert's own template drops a figure's description."""
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", [])):
+        if description := output.get("metadata", {}).get("image/png", {}).get("alt"):
+            source = f"data:image/png;base64,{output.data['image/png']}"
+            output.data = {"text/html": f'<img alt="{html.escape(description)}" src="{source}">'}
+
+
 def export_run(run: Path) -> Path:
     """Writes the pages into the run's `html` folder, and returns the first."""
     notebooks = {path.stem: nbformat.read(path, 4) for path in sorted(run.glob("[0-9][0-9]_*.ipynb"))}
@@ -42,6 +51,7 @@ def export_run(run: Path) -> Path:
     labels = {name: name.replace("_", " ").lstrip("0") for name in pages}
     exporter = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True, exclude_anchor_links=True)
     for name, notebook in pages.items():
+        _describe_figures(notebook)
         links = [
             f"**{label}**" if page == name else f"[{label}]({page}.html)" for page, label in labels.items()
         ]

@@ -152,9 +152,9 @@ class Trained:
         self.design = Design(variant, processor, language.code, p.nli_tokens, layers, frozen)
         self.stages, reads = {}, self._reads(rows, language.odds())
         for seed in p.nli_seeds if every_seed else p.nli_seeds[:1]:
-            if frozen:  # its dropout costs next to nothing, and lower precision would save nothing
+            if frozen:  # its dropout costs next to nothing
                 budget = recipe(self.run, p.reader_epochs, p.nli_batch, p.reader_rate, seed)
-                budget = replace(budget, dropout=True, precision="float32")
+                budget = replace(budget, dropout=True)
             else:
                 budget = recipe(self.run, p.classifier_epochs, p.nli_batch, p.classifier_rate, seed)
             label = f"training the {language.name} {variant}"
