@@ -2,7 +2,8 @@
 
 The plain algorithm rolls out k candidates for n tokens at every step. This one writes the same tokens with
 less work: the winner's rollout is the next step's first, less one token; a candidate that could not win
-even with a perfect score is never rolled out; and each article moves at its own pace through one batch.
+even with a perfect score is never rolled out; the rivals of neighbouring places share their passes through the
+model; and each article moves at its own pace through one batch.
 """
 
 import math
@@ -30,6 +31,7 @@ class _Branch:
     slot: int
     tokens: list[int]  # from the decoder's start token on
     options: list[list[tuple[int, float]]]  # options[i]: the likeliest (token, log p) after tokens[i]
+    reach: int = 0  # how many tokens its rollout is to have
 
 
 # A search yields the branches whose last token has to go through the model, and returns its tokens.
@@ -55,15 +57,15 @@ class Lookahead:
         batch_size: int,
     ) -> list[list[int]]:
         """The tokens written for each source. `fre_of(row, tokens)` scores a draft of that row's summary."""
-        lanes = min(batch_size, len(sources))
-        stepper = Stepper(model, lanes * self.k, tokens)
+        lanes, width = min(batch_size, len(sources)), 2 * self.k - 1  # a leader, and two places' rivals
+        stepper = Stepper(model, lanes * width, tokens)
         waiting, free = deque(range(len(sources))), list(range(lanes))
         running: dict[int, tuple[int, Memory, _Search, list[_Branch]]] = {}
         written: list[list[int]] = [[] for _ in sources]
         while waiting or running:
             while waiting and free:
                 row, lane = waiting.popleft(), free.pop()
-                slots = range(lane * self.k, (lane + 1) * self.k)
+                slots = range(lane * width, (lane + 1) * width)
                 search = self._search(stepper, slots, partial(fre_of, row), targets[row], tokens)
                 running[lane] = (row, stepper.encode(sources[row]), search, next(search))
             branches = [branch for *_, asked in running.values() for branch in asked]
@@ -90,37 +92,51 @@ class Lookahead:
         special = stepper.model.generation_config
         end, can_skip = stepper.model.config.eos_token_id, self._peaks_at(target)
 
-        def roll_out(branches: list[_Branch], reach: int) -> Generator[list[_Branch], None, None]:
+        def roll_out(branches: list[_Branch]) -> Generator[list[_Branch], None, None]:
             while unfinished := [
-                b for b in branches if len(b.tokens) <= reach and (len(b.tokens) == 1 or b.tokens[-1] != end)
+                b
+                for b in branches
+                if len(b.tokens) <= b.reach and (len(b.tokens) == 1 or b.tokens[-1] != end)
             ]:
                 yield unfinished
 
         def worth(log_p: float, branch: _Branch) -> float:
-            return self.rule(log_p, fre_of(branch.tokens[1:]), target, self.weight)
+            return self.rule(log_p, fre_of(branch.tokens[1 : branch.reach + 1]), target, self.weight)
 
-        leader = _Branch(slots[0], [special.decoder_start_token_id], [])
-        for place in range(1, limit + 1):
-            reach = min(place + self.n, limit)
-            yield from roll_out([leader], reach)
-            (_, first_log_p), *others = leader.options[place - 1]
-            best = worth(first_log_p, leader)
-            others = [
-                (token, log_p)
-                for token, log_p in others
-                if not can_skip or self.rule(log_p, target, target, self.weight) > best
-            ]
-            rivals = []
-            for (token, _), slot in zip(others, (s for s in slots if s != leader.slot), strict=False):
-                stepper.copy(leader.slot, slot, place)
-                rivals.append(_Branch(slot, [*leader.tokens[:place], token], leader.options[:place]))
-            yield from roll_out(rivals, reach)
-            for (_, log_p), rival in zip(others, rivals, strict=True):
-                if (total := worth(log_p, rival)) > best:
-                    best, leader = total, rival
-            if leader.tokens[place] == end:
-                break
-        return leader.tokens[1 : place + 1]
+        leader, settled = _Branch(slots[0], [special.decoder_start_token_id], []), 0
+        while settled < limit and (not settled or leader.tokens[settled] != end):
+            # The leader usually wins, so the rivals of the next few places are rolled out together.
+            free, contests = [slot for slot in slots if slot != leader.slot], []
+            for place in range(settled + 1, limit + 1):
+                leader.reach = min(place + self.n, limit)
+                yield from roll_out([leader])
+                (_, first_log_p), *others = leader.options[place - 1]
+                best = worth(first_log_p, leader)
+                others = [
+                    (token, log_p)
+                    for token, log_p in others
+                    if not can_skip or self.rule(log_p, target, target, self.weight) > best
+                ]
+                if len(others) > len(free):
+                    break
+                rivals = []
+                for token, log_p in others:
+                    stepper.copy(leader.slot, slot := free.pop(), place)
+                    tokens = [*leader.tokens[:place], token]
+                    rivals.append((log_p, _Branch(slot, tokens, leader.options[:place], leader.reach)))
+                contests.append((best, rivals))
+                if leader.tokens[place] == end or not free:
+                    break
+            yield from roll_out([rival for _, rivals in contests for _, rival in rivals])
+            for best, rivals in contests:
+                settled, winner = settled + 1, leader
+                for log_p, rival in rivals:
+                    if (total := worth(log_p, rival)) > best:
+                        best, winner = total, rival
+                if winner is not leader:  # the later contests were about a text that is not written
+                    leader = winner
+                    break
+        return leader.tokens[1 : settled + 1]
 
     def _peaks_at(self, target: float) -> bool:
         """Whether no score beats the target's under this rule. A reader's own rule may prefer another."""
