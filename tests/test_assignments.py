@@ -1,10 +1,12 @@
 """The assignments, as a student, a teacher and nbgrader meet them."""
 
 import ast
+import os
 import re
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import nbformat
 import pandas as pd
@@ -148,11 +150,12 @@ def test_an_answer_that_calls_the_librarys_solution_fails(exercise):
 
 @pytest.mark.slow
 @each_assignment
-def test_each_function_of_the_student_changes_the_experiments_result(source, tiny_profile):
+def test_each_function_of_the_student_changes_the_experiments_result(source, tiny_profile, tmp_path):
+    # A Korean quoted explanation names its label last, so it must not be cut.
+    (profile := tmp_path / "longer.yaml").write_text(f"base: {tiny_profile}\nnli_tokens: 48")
+
     def result(notebook):
-        return run_cells(notebook, lambda cell: not name_of(cell).startswith("check_"), tiny_profile)[
-            "result"
-        ]
+        return run_cells(notebook, lambda cell: not name_of(cell).startswith("check_"), profile)["result"]
 
     right = result(with_solutions(source))
     assert right.equals(result(with_solutions(source)))
@@ -190,7 +193,9 @@ def test_private_checks_that_would_not_run_are_refused(
 
 
 @pytest.mark.slow
-def test_nbgrader_gives_the_solution_full_marks_and_a_blank_copy_none(tiny_profile, tmp_path):
+def test_nbgrader_gives_the_solution_full_marks_and_a_blank_copy_none(tiny_profile, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)  # nbgrader runs alembic
+
     def nbgrader(*words):
         done = subprocess.run(
             [sys.executable, "-m", "nbgrader", *words], cwd=course, capture_output=True, text=True
