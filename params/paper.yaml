@@ -7,7 +7,7 @@ dropout: true
 processes: 1             # set it to your number of GPUs
 minutes:                 # a rough guess for one A100
   {01_data: 15, 02_instruct: 6700, 03_rl: 1850, 04_lookahead: 2850, 05_human_eval: 5, 06_korean_nile: 300,
-   07_translation_errors: 20}
+   07_translation_errors: 60}
 
 articles: cnn_dailymail_full
 nli: flute

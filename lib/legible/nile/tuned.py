@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from legible.models.device import processes
 from legible.models.loading import clip, load_encoder, load_tokenizer
 from legible.nile.design import Design
 from legible.nile.processors import LABEL_NAMES
@@ -14,7 +15,9 @@ class TunedEncoder(torch.nn.Module):
     def __init__(self, model: Path, design: Design) -> None:
         super().__init__()
         self.design, self.tokenizer = design, load_tokenizer(model)
-        self.encoder = load_encoder(model, design.layers)
+        # On a processor, in bfloat16 and on short texts, the fused attention kernel is the slower one.
+        attention = "eager" if processes().device.type == "cpu" else None
+        self.encoder = load_encoder(model, design.layers, attn_implementation=attention)
         self.head = torch.nn.Linear(self.encoder.config.hidden_size, 2, device=self.encoder.device)
 
     def clipped(self, texts: pd.Series) -> tuple[list[str], list[bool]]:
