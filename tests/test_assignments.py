@@ -151,7 +151,7 @@ def test_an_answer_that_calls_the_librarys_solution_fails(exercise):
 @pytest.mark.slow
 @each_assignment
 def test_each_function_of_the_student_changes_the_experiments_result(source, tiny_profile, tmp_path):
-    # A Korean quoted explanation names its label last, so it must not be cut.
+    # A quoted explanation names its label after its first quotation, so it must not be cut.
     (profile := tmp_path / "longer.yaml").write_text(f"base: {tiny_profile}\nnli_tokens: 48")
 
     def result(notebook):
