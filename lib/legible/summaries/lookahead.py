@@ -101,7 +101,7 @@ class Lookahead:
                 yield unfinished
 
         def worth(log_p: float, branch: _Branch) -> float:
-            return self.rule(log_p, fre_of(branch.tokens[1 : branch.reach + 1]), target, self.weight)
+            return self.rule(log_p, fre_of(branch.tokens[1:]), target, self.weight)
 
         leader, settled = _Branch(slots[0], [special.decoder_start_token_id], []), 0
         while settled < limit and (not settled or leader.tokens[settled] != end):
