@@ -1,11 +1,11 @@
-# The published run: real data, cut to a little over five hours on two cores. It scores the test sets.
+# The published run: real data, cut to about six hours on two cores. It scores the test sets.
 # quick.yaml explains each setting.
 base: quick
 
 split: test
 nli_split: test
 minutes:
-  {01_data: 0.8, 02_instruct: 38, 03_rl: 38, 04_lookahead: 140, 05_human_eval: 3, 06_korean_nile: 80,
+  {01_data: 0.8, 02_instruct: 60, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 80,
    07_translation_errors: 15}
 
 articles: cnn_dailymail
@@ -16,34 +16,25 @@ clear: true
 rated_summaries: true
 judge_split: test
 
-train_articles: 480
+levels: true
+adapters: new
+train_articles: 0
 eval_articles: 200
 few_articles: 50
-example_articles: 4
-source_tokens: 256
-summary_tokens: 80
-instruct_epochs: 1
-instruct_rate: 3e-4
-ppo_steps: 24
-ppo_prompts: 2
-ppo_rollouts: 4
-ppo_epochs: 2
-ppo_rate: 2e-5
-steering_examples: 1200
-steering_rate: 5e-3
-loop_examples: 320
-calibration_articles: 64
-steered_ppo_steps: 36
-steered_ppo_prompts: 4
-causal_source_tokens: 128
-causal_examples: 240
-grpo_steps: 20
-lookahead_sweep: [[3, 5], [3, 25], [20, 5], [20, 25]]
-drafts: 19
+judged_articles: 25
+example_articles: 3
+instruct_rate: 2e-3
+ppo_steps: 64
+ppo_prompts: 8
+ppo_rate: 3e-4
+causal_source_tokens: 512
+causal_examples: 192
+grpo_steps: 8
 rewriter: train
-prompted_model: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
 bertscore_model: distilbert/distilbert-base-uncased@12040accade4e8a0f71eabdb258fecc2e7e948be
 bertscore_layer: 5
+consistency_judge: question
+consistency_model: google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
 
 english_generator: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
 english_pair_model: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb

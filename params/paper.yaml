@@ -6,7 +6,7 @@ nli_split: test
 dropout: true
 processes: 1             # set it to your number of GPUs
 minutes:                 # a rough guess for one A100
-  {01_data: 15, 02_instruct: 6700, 03_rl: 1850, 04_lookahead: 2850, 05_human_eval: 5, 06_korean_nile: 300,
+  {01_data: 15, 02_instruct: 6700, 03_rl: 1300, 04_lookahead: 700, 05_human_eval: 5, 06_korean_nile: 300,
    07_translation_errors: 60}
 
 articles: cnn_dailymail_full
@@ -18,40 +18,31 @@ rated_summaries: true
 judge_split: test
 
 summary_model: google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
+adapters: new
+instruct_in: encoder
 train_articles: 0
 eval_articles: 0
 few_articles: 2000
 example_articles: 8
 source_tokens: 1024
 summary_tokens: 128
-decode_batch: 32
 instruct_epochs: 20
 instruct_batch: 8        # over all processes; raise it with their number
-instruct_rate: 1e-4
+instruct_rate: 5e-4      # an adapter needs more than the paper's 1e-4
 ppo_steps: 10000
 ppo_prompts: 4           # likewise
 ppo_rollouts: 2
 ppo_epochs: 4
-ppo_rate: 1e-5
-steering_examples: 40000
-steering_rate: 1e-3
-loop_examples: 10000
-loop_rate: 5e-5
-calibration_articles: 500
-steered_ppo_steps: 2000
-steered_ppo_prompts: 4   # likewise
-steered_ppo_rate: 1e-4
-tally_rate: 1e-3
+ppo_rate: 5e-5
+ppo_credit: discounted
 causal_model: openai-community/gpt2-medium
 causal_source_tokens: 768
 causal_examples: 100000
 causal_rate: 5e-5
 grpo_steps: 2000
 grpo_rate: 2e-6
-lookahead_sweep: [[3, 5], [3, 25], [20, 5], [20, 25]]
 drafts: 24
 rewriter: train
-prompted_model: google/flan-t5-xl
 bertscore_model: FacebookAI/roberta-large
 bertscore_layer: 17
 consistency_judge: factcc

@@ -1,4 +1,5 @@
-# The whole study on the sample inside the package: it shows that everything runs, and proves nothing.
+# The whole study on the sample inside the package. Its summarizers start from the shipped adapters, so they
+# show real effects, but on too few articles to prove anything.
 # Your own profile needs only what differs from this one, or from the profile that its `base:` names.
 
 split: validation        # the articles that are scored; score `test` once, for a design that is frozen
@@ -24,78 +25,72 @@ ratings_columns: {}
 ratings_key: ""          # the key of the batch that your ratings answer
 best_rank: null          # for ratings with a row for each system and its rank: is the lowest or the highest best?
 encoding: utf-8          # of your own text files, or of each, as in {nli_korean: cp949}, which Korean Excel writes
-clear: false             # whether to use the CLEAR corpus: it checks our scorer, and trains predicted_easiness
-rated_summaries: false   # whether to check the judges against SummEval and QAGS
+levels: false            # with CNN's articles: read the Levels corpus's openings, and learn from its summaries
+clear: false             # whether to use CLEAR, CEFR-SP and TSAR: they check our scorer, and give predicted_easiness
+rated_summaries: false   # whether to check the metrics against SummEval and QAGS
 
 # Summaries. A model is a folder, or a hub name with an optional @revision.
-summary_model: &flan
-  google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
+summary_model: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
+adapters: shipped        # shipped: training continues from the published adapters, if they fit summary_model; or new
+instruct_in: decoder     # where the instruction goes: decoder, or encoder (before the article, as in the paper)
 targets: [90, 70, 50, 30]
-train_articles: 96       # rows of article and reference; 0 is all
-eval_articles: 4         # each is summarized at every target; 0 is all
-few_articles: 2          # the first of those: grpo, grpo_start, prompted and ours are scored on no more
+train_articles: 32       # rows of article and reference; 0 is all
+eval_articles: 6         # each is summarized at every target; 0 is all
+few_articles: 2          # the first of those: lookahead, best_of_k, ours, grpo and grpo_start are scored on no more
+judged_articles: 0       # the first of those, which `consistency` covers; 0 is all
 example_articles: 2      # of the built-in sample: they are shown, and make up the rating batch
-source_tokens: 256       # instruction and article; the article is cut to fit
-summary_tokens: 48
-decode_batch: 32
+source_tokens: 512       # instruction and article; the article is cut to fit
+summary_tokens: 100
 instruct_epochs: 1
-instruct_batch: 8
-instruct_rate: 3e-4
-ppo_steps: 4
-ppo_prompts: 2           # articles in a step
+instruct_batch: 8        # references in a step
+instruct_rate: 2e-4
+curve_model: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
+curve_examples: []       # with `levels`: after how many training examples the control of curve_model is measured
+curve_rate: 3e-3
+ppo_steps: 3
+ppo_prompts: 4           # articles in a step
 ppo_rollouts: 4          # summaries drawn for each
 ppo_epochs: 2
-ppo_rate: 2e-5
-steering_examples: 64    # rows with the easiest and the hardest references, half of each; 0 is all
-steering_rate: 2e-2
-loop_examples: 16        # of those rows, for unlearning loops; 0 is all
-loop_rate: 2e-4
-calibration_articles: 2  # validation articles on which the steering's strength is measured
-steered_ppo_steps: 2
-steered_ppo_prompts: 2
-steered_ppo_rate: 3e-4
-tally_rate: 1.5e-2
-causal_model: &gpt       # of grpo and grpo_start
-  distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa
+ppo_rate: 1e-3
+ppo_credit: whole        # whole: each token gets its rollout's lead over the others; or discounted, as in the paper
+causal_model:            # of grpo and grpo_start
+  HuggingFaceTB/SmolLM2-135M-Instruct@12fd25f77366fa6b3b4b768ec3050bf629380bac
 causal_source_tokens: 64 # of the article alone
-causal_examples: 32      # for its fine-tuning; 0 is all
+causal_examples: 16      # for its fine-tuning; 0 is all
 causal_rate: 2e-4
-grpo_steps: 2            # each of ppo_prompts articles and ppo_rollouts summaries
-grpo_rate: 2e-5
+grpo_steps: 2            # each of two articles and ppo_rollouts summaries
+grpo_rate: 1e-5
 lookahead_k: 5           # candidates at each step
 lookahead_n: 20          # tokens in a rollout
 lookahead_w: 25          # weight of the readability term
-lookahead_sweep: []      # further pairs of n and w to try, as in [[3, 25], [20, 5]]
-sweep_articles: 25       # validation articles to try them on
-drafts: 16               # the k of best_of_k
+drafts: 8                # the k of best_of_k
 rewriter: shipped        # of `ours`: shipped, train (on the Levels corpus), or an earlier run's models/ours
 rewriter_model:          # the T5 that `train` starts from
   google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
-prompted_model: *flan    # of prompted
 
-# Judges. None of them guides training or decoding.
+# Metrics. None of them guides training or decoding.
 bertscore_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 bertscore_layer: 5
-consistency_judge: entailment  # entailment, factcc or unieval
-consistency_model: &entailment
-  cross-encoder/nli-MiniLM2-L6-H768@b95119ce93d3e065de6214e38cd4a97b0f2f2c6d
+consistency_judge: entailment  # entailment; question, which is better and six times as slow; factcc or unieval
+consistency_model: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb
 coherence_judge: flow          # flow, which needs no model, or unieval
 coherence_model: MingZhong/unieval-sum
 easiness_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
-easiness_layers: 9             # only its first layers are run
-judge_split: validation        # which rated texts notebook 05 reports on; choose a judge on validation
+easiness_layers: 6             # only its first layers are run
+judge_split: validation        # which rated texts notebook 05 reports on; choose a metric on validation
 
 # The rating batch.
 raters: 12
 rater_minutes: 30
 
 # Inference. A generator may be an encoder-decoder, a causal model, or a BERT or RoBERTa encoder.
-english_generator: *gpt
+english_generator: distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa
 korean_generator: &multilingual
   sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 english_encoder: *multilingual
 korean_encoder: *multilingual
-english_pair_model: *entailment  # what `ours` and `ours_baseline` add: best, a model trained on entailment
+english_pair_model:      # what `ours` and `ours_baseline` add: best, a model trained on entailment
+  cross-encoder/nli-MiniLM2-L6-H768@b95119ce93d3e065de6214e38cd4a97b0f2f2c6d
 korean_pair_model: *multilingual
 nli_train_rows: 0        # 0 is all
 nli_eval_rows: 0

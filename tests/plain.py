@@ -10,7 +10,7 @@ from legible.models.loading import pad
 
 
 @torch.inference_mode()
-def plain_lookahead(model, sources, targets, fre_of, tokens, k=5, n=20, weight=25.0, rule=None):
+def plain_lookahead(model, requests, targets, fre_of, tokens, k=5, n=20, weight=25.0, rule=None):
     """k greedy rollouts of n tokens at every step, batched, with transformers' key-value cache.
 
     Returns each row's tokens, and at each step how far the best total lay above the second.
@@ -29,12 +29,14 @@ def plain_lookahead(model, sources, targets, fre_of, tokens, k=5, n=20, weight=2
         )
         return output.logits[:, -1].log_softmax(-1), output.past_key_values
 
-    end, count = model.config.eos_token_id, len(sources)
-    ids, mask = pad(sources, model.config.pad_token_id)
+    end, count = model.config.eos_token_id, len(requests)
+    ids, mask = pad([request.source for request in requests], model.config.pad_token_id)
     states = model.get_encoder()(input_ids=ids, attention_mask=mask)[0]
     wide_states, wide_mask = states.repeat_interleave(k, 0), mask.repeat_interleave(k, 0)
     last, cache = torch.full((count,), model.config.decoder_start_token_id, device=model.device), None
-    written, margins = [[] for _ in sources], [[] for _ in sources]
+    written, margins = [[] for _ in requests], [[] for _ in requests]
+    for forced in zip(*(request.cue for request in requests), strict=True):
+        last, cache = last.new_tensor(forced), advance(last, cache, states, mask)[1]
     for step in range(tokens):
         log_p, cache = advance(last, cache, states, mask)
         top_log_p, top = log_p.topk(k)

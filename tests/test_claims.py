@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from legible.stats import Interval
-from legible.study.claims import detectable, verdict_on
+from legible.study.claims import deciding_tests, detectable, verdict_on
 from legible.study.control_claims import control_claims
 from legible.study.nile_claims import translation_claim
 
@@ -52,37 +52,69 @@ def test_a_translation_gap_of_ten_is_ruled_out_only_by_a_test_that_could_find_ha
     assert (row["possible_loss"], row["verdict"]) == (possible, verdict)
 
 
-def test_claims_on_systems_of_known_control():
-    slopes = dict.fromkeys(
-        ["no_control", "category_instruct", "score_instruct", "score_instruct_ppo", "prompted"], 0.0
-    )
-    slopes |= {"steered_instruct": 0.5, "steered_instruct_ppo": 0.75}
-    slopes |= {"score_instruct_lookahead": 1.0, "no_control_lookahead": 1.0}
+def claims_on(slopes, well_trained=True):
+    """Each system follows the target with its slope, so it misses by 30 times one minus that."""
     rows = [
         (name, id, target, slope) for name, slope in slopes.items() for id in range(4) for target in (90, 30)
     ]
     scores = pd.DataFrame(rows, columns=["system", "id", "target", "slope"])
-    fre = 60 + scores["slope"] * (scores["target"] - 60) + scores["id"]
-    quality = dict.fromkeys(["rouge_lsum", "consistency", "coherence"], -fre / 10)
-    claims = pd.DataFrame(
-        control_claims(scores.assign(fre=fre, textstat_fre=fre, gfi=-fre, cli=fre, **quality))
-    )
-    found = claims.set_index("measure")
-    assert np.unique(claims["claim"]).tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 10, 11]
+    fre = 60 + scores["slope"] * (scores["target"] - 60) + (scores["id"] - 1.5) / 100
+    quality = dict.fromkeys(["consistency", "coherence"], -fre / 10)
+    quality["rouge_lsum"] = np.where(scores["system"] == "no_control", 38.73 / 2, 17)
+    measured = scores.assign(fre=fre, textstat_fre=fre, gfi=-fre, cli=fre, **quality)
+    return (table.set_index("measure") for table in control_claims(measured, well_trained))
+
+
+SLOPES = {"no_control": 0, "category_instruct": 0.5, "score_instruct": 0.5, "score_instruct_ppo": 0.75}
+SLOPES |= {"score_instruct_lookahead": 0.99, "no_control_lookahead": 0.99, "prompted_llm": 0.6, "ours": 0.5}
+
+
+def test_claims_on_systems_of_known_control():
+    tests, extensions = claims_on(SLOPES)
+    methods = "the mean of category_instruct, score_instruct, score_instruct_ppo, score_instruct_lookahead"
+    paper_rouge = (37.9975 + 37.3625 + 32.885 + 33.6175) / 4
     for measure, published, ours, verdict in [
-        ("fre_r of score_instruct", 0.62, 0, "not reproduced"),
-        ("fre_delta: score_instruct_ppo less score_instruct", 11.8 - 15.1, 0, "untestable at this scale"),
-        ("fre_delta: steered_instruct_ppo less steered_instruct", 11.8 - 15.1, -7.5, "reproduced"),
-        ("fre_delta: steered_instruct less prompted", 15.1 - 24.2, -15, "reproduced"),
-        ("cli_r of score_instruct_lookahead", -0.88, 1, "not reproduced"),
-        (
-            "consistency of steered_instruct: the easiest target less the hardest",
-            0.918 - 0.933,
-            -3,
-            "reproduced",
-        ),
+        ("fre_r of score_instruct", 0.62, 1, "reproduced"),
+        ("fre_delta: score_instruct minus category_instruct", 15.1 - 15.8, 0, "not reproduced"),
+        ("fre_delta: score_instruct_ppo minus score_instruct", 11.8 - 15.1, -7.5, "reproduced"),
+        ("fre_delta: score_instruct minus prompted_llm", 15.1 - 24.2, 3, "not reproduced"),
+        (f"rouge_lsum: {methods} minus no_control", (paper_rouge - 38.73) / 2, 17 - 38.73 / 2, "reproduced"),
+        ("fre_delta: score_instruct_ppo minus prompted_llm", 11.8 - 24.2, -4.5, "reproduced"),
+        ("cli_r of score_instruct", -0.58, 1, "not reproduced"),
     ]:
-        assert found.loc[measure, ["published", "ours"]].tolist() == pytest.approx(
+        assert tests.loc[measure, ["published", "ours"]].tolist() == pytest.approx(
             [published, ours], abs=1e-3
         )
-        assert found.loc[measure, "verdict"] == verdict
+        assert tests.loc[measure, "verdict"] == verdict
+    assert not tests.index.str.contains("ours|grpo").any()
+    assert extensions.loc["fre_delta: ours minus score_instruct_ppo", "verdict"] == "not reproduced"
+    decided = deciding_tests(tests.reset_index()).set_index("claim")
+    assert decided.index.tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 10, 11]
+    assert decided.loc[5, "measure"] == "cli_r of score_instruct"  # GFI follows, and CLI does not
+
+
+@pytest.mark.parametrize(
+    ("changed", "well_trained", "measure", "verdict"),
+    [
+        ({"score_instruct": 0}, True, "fre_r of score_instruct", "not reproduced"),
+        ({"score_instruct": 0}, False, "fre_r of score_instruct", "untestable at this scale"),
+        (
+            {"prompted_llm": 0},
+            True,
+            "fre_delta: score_instruct minus prompted_llm",
+            "untestable at this scale",
+        ),
+        # PPO misses by 3, so nothing can beat it by half of the paper's 7.3.
+        (
+            {"score_instruct_ppo": 0.9},
+            True,
+            "fre_delta: score_instruct_lookahead minus score_instruct_ppo",
+            "untestable at this scale",
+        ),
+    ],
+)
+def test_a_barely_trained_model_a_broken_baseline_and_a_foregone_test_decide_nothing(
+    changed, well_trained, measure, verdict
+):
+    tests, _ = claims_on(SLOPES | changed, well_trained)
+    assert tests.loc[measure, "verdict"] == verdict

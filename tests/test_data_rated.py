@@ -63,3 +63,23 @@ def test_mqm_rates_the_target_and_not_the_reference(tmp_path):
     )
     frame = rated.read_mqm(write(tmp_path, "mqm.tsv", text))
     assert frame[["english", "korean", "penalty"]].values.tolist() == [["It rains.", "그것은 비다.", 6]]
+
+
+def test_cefr_sentences_lose_their_tokenizing_and_easier_is_higher(tmp_path):
+    lines = "\"Stop , \" she said -LRB- in 1837 -RRB- .\t1\t2\nIt isn 't Ann 's .\t6\t6\n"
+    files = [write(tmp_path, f"cefr_{name}.txt", lines)[0] for name in ("dev", "test", "train")]
+    rows = rated.read_cefr(files).query("split == 'validation'")
+    assert rows["easiness"].tolist() == [5.5, 1] and rows["text"].iloc[0] == '"Stop, " she said (in 1837).'
+
+
+def test_tsar_orders_each_paragraph_and_its_rewrites_from_hard_to_easy(tmp_path):
+    lines = [
+        {"text_id": f"7-{level.lower()}", "original": "Hard.", "target_cefr": level, "reference": text}
+        for level, text in [("A2", "Easy."), ("B1", "Middling.")]
+    ]
+    rows = rated.read_tsar(write(tmp_path, "tsar.jsonl", "\n".join(map(json.dumps, lines))))
+    assert rows[["group", "text", "easiness"]].values.tolist() == [
+        ["7", "Hard.", 0],
+        ["7", "Middling.", 1],
+        ["7", "Easy.", 2],
+    ]

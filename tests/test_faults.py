@@ -32,8 +32,8 @@ LONG = [
     "ppo_steps",
     "12",
     "-p",
-    "decode_batch",
-    "1",
+    "targets",
+    str(list(range(10, 100, 4))),  # so that decoding takes several chunks
 ]
 
 
@@ -82,10 +82,10 @@ def kill_all(run):
 @pytest.mark.slow
 def test_a_run_stopped_again_and_again_gives_the_tables_of_an_unbroken_one(fresh, unbroken):
     status, printed = stop_when(
-        fresh, "stages/train_instruct-*/*/checkpoint.pt", lambda run: run.send_signal(signal.SIGINT), *LONG
+        fresh, "stages/finetune-*/*/checkpoint.pt", lambda run: run.send_signal(signal.SIGINT), *LONG
     )
     assert status == 130 and "The same command resumes" in printed and "Traceback" not in printed
-    stop_when(fresh, "stages/write_summaries-*/*/chunk-000002.parquet", kill_all, *LONG)
+    stop_when(fresh, "stages/write_summaries-*/*/chunk-000000.parquet", kill_all, *LONG)
     assert not (fresh.out / "manifest.json").exists() and not (fresh.out / "tables").exists()
     stop_when(fresh, "stages/train_ppo-*/*/checkpoint.pt", psutil.Process.kill, *LONG)
     done = fresh.stages()
@@ -97,7 +97,7 @@ def test_a_run_stopped_again_and_again_gives_the_tables_of_an_unbroken_one(fresh
 @pytest.mark.slow
 def test_launched_processes_end_with_a_killed_run(fresh):
     words = ["--only", "02", "-p", "processes", "2", "-p", "instruct_epochs", "500"]
-    status, _ = stop_when(fresh, "stages/train_instruct-*/*/checkpoint.pt", psutil.Process.kill, *words)
+    status, _ = stop_when(fresh, "stages/finetune-*/*/checkpoint.pt", psutil.Process.kill, *words)
     assert status == -signal.SIGKILL
 
 
@@ -105,7 +105,7 @@ def test_launched_processes_end_with_a_killed_run(fresh):
 def test_a_full_disk_ends_the_run_with_its_cause_and_the_run_resumes(fresh, unbroken):
     environment = fresh.environment | {"LEGIBLE_CHECKPOINT_SECONDS": "0"}
     # As on a full disk, writes fail partway: first a checkpoint's, then the finished model's.
-    for size, options in [(800_000, {"env": environment}), (300_000, {})]:
+    for size, options in [(150_000, {"env": environment}), (20_000, {})]:
         printed = fresh.run(
             *LONG,
             fails=True,
@@ -113,7 +113,7 @@ def test_a_full_disk_ends_the_run_with_its_cause_and_the_run_resumes(fresh, unbr
             **options,
         )
         assert "02_instruct failed in cell" in printed and "File too large" in printed
-        assert not any(fresh.cache.glob("stages/train_instruct-*/stage.json"))
+        assert not any(fresh.cache.glob("stages/finetune-*/stage.json"))
         assert not any(fresh.cache.glob("stages/*/*/*checkpoint*"))
     fresh.run(*LONG)
     assert tables(fresh) == unbroken

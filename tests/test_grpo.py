@@ -10,7 +10,7 @@ LENGTHS = {"source_tokens": 6, "summary_tokens": 6}
 def test_the_article_is_cut_and_the_instruction_comes_last():
     prompts, cut = grpo.causal_prompts(tiny.tokenizer(), ["the " * 9, "the"], [70.4, 30], 3)
     assert cut == [True, False]
-    assert prompts[0] == "the the the\n\nSummarize this article with a reading ease of 70:"
+    assert prompts[0] == "Summarize this article: the the the\n\nReading ease 70:"
 
 
 def test_the_start_learns_the_references_and_grpo_moves_it_to_the_one_that_pays(models, tmp_path):
@@ -21,7 +21,7 @@ def test_the_start_learns_the_references_and_grpo_moves_it_to_the_one_that_pays(
     requests = examples[["article"]].head(1).assign(target=70)
 
     def written(model):
-        return grpo.write_causal(requests, model, batch_size=1, **LENGTHS)["summary"].item()
+        return grpo.write_causal(requests, model, precision="float32", **LENGTHS)["summary"].item()
 
     [other] = {"the town.", "the school."} - {written(start)}
     seen = []

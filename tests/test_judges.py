@@ -18,15 +18,18 @@ from transformers import (
 )
 
 from legible.data.published import published
-from legible.models import coherence, consistency, easiness
+from legible.metrics import coherence, consistency, easiness, validity
+from legible.metrics.overlap import bertscorer
+from legible.metrics.scoring import score_pairs
 from legible.models.hub import ModelError
-from legible.models.judges import bertscorer
 from legible.models.loading import load_tokenizer
-from legible.models.states import mean_states
 from legible.ratings import beliefs
-from legible.summaries import validity
 
 STORY = "The council met on Monday. Ann denied that the bridge is unsafe. Buses take the ring road until May."
+
+
+def scorer(judge, model):
+    return consistency.consistency_scorer(judge, model, "float32")
 
 
 def probabilities(model, premise, claim):
@@ -36,36 +39,39 @@ def probabilities(model, premise, claim):
     return {label: found[place].item() for place, label in network.config.id2label.items()}
 
 
-def test_a_claim_is_read_against_the_sentences_that_cover_it():
-    source = [
-        "the council met.",
-        "rain fell.",
-        "buses take the ring road.",
-        "buses take the ring road today.",
+def test_a_claim_is_read_against_the_sentences_that_cover_it_in_their_order():
+    source = ["The council met.", "Rain fell.", "Buses take the ring road.", "Buses take the long way."]
+    claims = ["Buses take the ring road as the council met.", "Rain fell on the long way."]
+    assert consistency.evidence_for(claims, source, 2) == [
+        f"{source[0]} {source[2]}",
+        f"{source[1]} {source[3]}",
     ]
-    claims = ["buses take the ring road.", "buses take the ring road as the council met."]
-    assert consistency.nearest_sentences(claims, source) == [[source[2]], [source[2], source[0]]]
 
 
-def test_entailment_by_hand(models):
-    denied = probabilities(models / "nli", "ann denied that the bridge is unsafe.", "the bridge is unsafe.")
-    by_hand = (1 + denied["entailment"] - denied["contradiction"]) / 2
-    summaries = [
-        "The bridge is unsafe.",
-        "Buses take the ring road.",
-        "The council met .\nThe bridge is unsafe .",
-        "",
-    ]
-    scores = consistency.by_entailment(models / "nli")(summaries, [STORY] * 4)
-    assert abs(by_hand - 0.5) > 0.01
-    assert scores.tolist() == pytest.approx([by_hand, 1, (1 + by_hand) / 2, 0], abs=1e-5)
+def test_entailment_is_the_product_of_its_sentences_chances(models):
+    claims = ["The bridge is unsafe.", "Buses take the ring road."]
+    chances = [probabilities(models / "nli", STORY, claim)["entailment"] for claim in claims]
+    scores = scorer("entailment", models / "nli")(
+        [claims[0], " ".join(claims), "", "The council met on Monday."], [STORY] * 4
+    )
+    assert scores.tolist() == pytest.approx([chances[0], math.prod(chances), 0, 1], abs=1e-5)
+
+
+def test_equal_pairs_are_scored_once_and_keep_their_rows():
+    seen = []
+
+    def lengths():
+        return lambda summaries, articles: seen.extend(summaries) or np.array(list(map(len, summaries)))
+
+    pairs = pd.DataFrame({"summary": ["bb", "a", "bb", "ccc"], "article": STORY})
+    assert score_pairs(pairs, lengths)["score"].tolist() == [2, 1, 2, 3] and seen == ["bb", "a", "ccc"]
 
 
 def test_factcc_is_the_mean_chance_of_correct(models):
     chances = [
         probabilities(models / "factcc", STORY, claim)["CORRECT"] for claim in ("It rained.", "Ann met Bo.")
     ]
-    scores = consistency.by_factcc(models / "factcc")(["", "It rained. Ann met Bo."], [STORY] * 2)
+    scores = scorer("factcc", models / "factcc")(["", "It rained. Ann met Bo."], [STORY] * 2)
     assert scores.tolist() == pytest.approx([0, np.mean(chances)], abs=1e-5)
 
 
@@ -85,20 +91,22 @@ def test_unieval_is_the_chance_of_yes_against_no(models):
         f"Is this claim consistent with the document? </s> claim: {c}" for c in ("It rained.", "Ann met Bo.")
     ]
     whole = yes("Is this a coherent summary to the document? </s> summary: It rained. Ann met Bo.")
-    assert consistency.by_unieval(models / "t5")(*texts) == pytest.approx(
+    assert scorer("unieval", models / "t5")(*texts) == pytest.approx(
         [np.mean([*map(yes, claims)]), 0], abs=1e-5
     )
-    assert coherence.by_unieval(models / "t5")(*texts) == pytest.approx([whole, 0], abs=1e-5)
+    assert coherence.by_unieval(models / "t5", "float32")(*texts) == pytest.approx([whole, 0], abs=1e-5)
 
 
-@pytest.mark.parametrize(("judge", "model"), [("entailment", "nli"), ("factcc", "factcc"), ("unieval", "t5")])
+@pytest.mark.parametrize(
+    ("judge", "model"), [("entailment", "nli"), ("factcc", "factcc"), ("unieval", "t5"), ("question", "t5")]
+)
 def test_a_batch_of_empty_summaries_scores_zero(judge, model, models):
-    assert consistency.JUDGES[judge](models / model)(["", "..."], [STORY] * 2).tolist() == [0, 0]
+    assert scorer(judge, models / model)(["", "..."], [STORY] * 2).tolist() == [0, 0]
 
 
 def test_a_model_without_the_judges_labels_is_refused(models):
     with pytest.raises(ModelError, match="label 'entailment'.*correct, incorrect"):
-        consistency.label_places(AutoConfig.from_pretrained(models / "factcc"), "entailment")
+        consistency.label_place(AutoConfig.from_pretrained(models / "factcc"), "entailment")
 
 
 def test_bertscore_is_the_packages_own(models):
@@ -141,26 +149,50 @@ def test_flow_by_hand():
     assert [coherence.flow(summary, article) for summary in summaries] == pytest.approx(by_hand)
 
 
-def test_states_are_each_texts_own_whatever_is_in_its_batch(models):
-    texts = ["It rained.", STORY, "It rained.", "The river rose all night."]
+def test_easiness_is_the_mean_over_sentences_whatever_is_in_the_batch(models):
     words, network = load_tokenizer(models / "bert"), AutoModel.from_pretrained(models / "bert")
-    for text, ours in zip(texts, mean_states(pd.Series(texts), models / "bert", 1)["states"], strict=True):
-        with torch.no_grad():
-            layers = network(**words(text, return_tensors="pt"), output_hidden_states=True).hidden_states
-        assert ours == pytest.approx(torch.cat(layers[:2], -1)[0].mean(0).numpy(), abs=1e-5)
+    weights = np.random.default_rng(0).normal(size=33)
+
+    @torch.no_grad()
+    def by_hand(sentence):
+        layers = network(**words(sentence, return_tensors="pt"), output_hidden_states=True).hidden_states
+        return ((layers[0] + layers[1])[0].mean(0) / 2).numpy() @ weights[:-1] + weights[-1]
+
+    short, long = "It rained.", "The river rose all night long."
+    scores = easiness.easiness_scorer(list(weights), models / "bert", 1, "float32")(
+        [f"{short} {long}", "", short]
+    )
+    expected = [(by_hand(short) + by_hand(long)) / 2, math.nan, by_hand(short)]
+    assert scores.tolist() == pytest.approx(expected, abs=1e-4, nan_ok=True)
 
 
-def test_easiness_is_learned_and_never_from_the_test_fold():
-    states = np.random.default_rng(0).normal(size=(400, 6))
-    excerpts = pd.DataFrame({"id": range(400), "group": np.arange(400) // 2, "easiness": states[:, 0] - 5})
-    encoded, fold = pd.DataFrame({"states": list(states)}), easiness.folds(excerpts)
-    spoilt = excerpts.assign(easiness=excerpts["easiness"].where(fold != 0, 99))
-    assert (fold[::2] == fold[1::2]).all()
-    for split, size in [("test", 80), ("validation", 320)]:
-        found = easiness.predict_held_out(excerpts, encoded, split)
-        assert found.equals(easiness.predict_held_out(spoilt, encoded, split))
-        assert found["id"].nunique() == size and ((fold[found["id"]] == 0) == (split == "test")).all()
-        assert np.abs(found["predicted_easiness"] - (states[found["id"], 0] - 5)).mean() < 0.1
+def test_easiness_learns_what_the_ratings_follow(models):
+    subjects = ["The council", "A town", "The school", "Her son", "The river", "A nurse"]
+    rows = [
+        (f"{who} {verb} {when}.", rating)
+        for who in subjects
+        for verb, rating in [("won", 6), ("said", 1)]
+        for when in ("today", "again")
+    ]
+    rated, encoder = pd.DataFrame(rows, columns=["text", "easiness"]), (models / "bert", 1, "float32")
+    predicted = easiness.easiness_scorer(easiness.fit_easiness(rated[:20], *encoder), *encoder)(
+        rated["text"][20:].tolist()
+    )
+    assert predicted[:2].min() > 3.5 > predicted[2:].max()
+
+
+def test_pairs_are_of_equal_length_and_differently_rated():
+    scores = pd.DataFrame({"id": [*"abcde"], "group": [*"abcde"], "brevity": [-5, -9, -5, -5, -9]})
+    scores = scores.assign(rated_easiness=[1, 2, 3, 3, 1], ours=[0, 5, 1, 9, 6])
+    gaps = validity.gaps_within(scores, "brevity")
+    assert gaps[["group", "rated_easiness", "ours", "brevity"]].to_numpy().tolist() == [
+        ["c", 2, 1, 0],
+        ["e", -1, 1, 0],
+    ]
+    table = validity.validity_table(
+        gaps.head(1), "toy", dict.fromkeys(["ours", "brevity"], "easiness"), "pairs"
+    )
+    assert table["value"].tolist() == [1, 0.5]
 
 
 def test_halves_share_no_article_and_correlations_are_scipys():
@@ -169,10 +201,10 @@ def test_halves_share_no_article_and_correlations_are_scipys():
         {"group": np.arange(60) // 6, "rated_x": rng.integers(1, 4, 60), "floor": rng.random(60)}
     )
     scores["ours"] = scores["rated_x"] + rng.normal(size=60)
-    halves = [set(validity.half(scores, split)["group"]) for split in ("validation", "test")]
+    halves = [set(validity.held_out(scores, split)["group"]) for split in ("validation", "test")]
     assert halves == [{0, 2, 4, 6, 8}, {1, 3, 5, 7, 9}]
     ours, floor = (stats.spearmanr(scores[name], scores["rated_x"]).statistic for name in ("ours", "floor"))
-    row = validity.validity_table(scores, "toy", [("ours", "x")], "spearman").iloc[0]
+    row = validity.validity_table(scores, "toy", {"ours": "x"}, "spearman").iloc[0]
     assert row["value"] == pytest.approx(ours) and row["lo"] < ours < row["hi"] and row["n"] == 60
     assert validity.lead_over(scores, "ours", "floor", "x", "spearman")["difference"] == pytest.approx(
         ours - floor

@@ -6,12 +6,14 @@ import tiny
 import torch
 from plain import differences, plain_lookahead
 
+from legible.models.decoding import generate, sampled
 from legible.models.device import processes
 from legible.models.hub import ModelError
+from legible.models.packing import Example
 from legible.models.stepper import Stepper
-from legible.models.unrolling import unroll
+from legible.summaries.instruct import Setup
 from legible.summaries.lookahead import Lookahead, lookahead_rule
-from legible.summaries.writing import draft_scorer
+from legible.summaries.writing import Writer
 
 # A small vocabulary makes summaries end at different times, and large weights make each input matter.
 MODELS = {
@@ -35,41 +37,50 @@ def job(seed):
     rng = random.Random(seed)
     sources = [[rng.randrange(2, 14) for _ in range(rng.randint(1, 20))] for _ in range(5)]
     settings = {"k": rng.randint(1, 5), "n": rng.randint(0, 6), "weight": rng.choice([1.0, 5.0, 25.0])}
-    return sources, [rng.uniform(10, 95) for _ in sources], settings
+    cue = [rng.randrange(2, 14) for _ in range(seed % 3)]
+    requests = [Example(tuple(source), cue) for source in [sources[0], *sources[:-1]]]
+    return requests, [rng.uniform(10, 95) for _ in sources], settings
 
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("family", MODELS)
 def test_writes_the_plain_algorithms_tokens_at_any_batch_size(family, seed):
-    model, (sources, targets, settings) = random_model(family, seed), job(seed)
-    oracle, margins = plain_lookahead(model, sources, targets, erratic_fre, 12, **settings)
+    model, (requests, targets, settings) = random_model(family, seed), job(seed)
+    oracle, margins = plain_lookahead(model, requests, targets, erratic_fre, 12, **settings)
     for batch_size in (1, 2, 8):
-        ours = Lookahead(**settings).decode(model, sources, targets, erratic_fre, 12, batch_size)
+        ours = Lookahead(**settings).decode(model, requests, targets, erratic_fre, 12, batch_size)
         assert differences(ours, oracle, margins) == []
 
 
 @pytest.mark.parametrize("family", MODELS)
-def test_unrolling_is_greedy_decoding_though_rows_share_a_source_or_end_early(family):
+def test_generating_is_greedy_decoding_though_rows_share_a_source_or_end_early(family):
     for seed in range(4):
-        model, (a, b, c, *_) = random_model(family, seed), job(seed)[0]
-        sources = [a, a, b, c, a]
-        oracle, _ = plain_lookahead(model, sources, [50] * 5, erratic_fre, 12, k=1, n=0)
-        assert unroll(Stepper(model, 5, 12), sources, 12) == oracle
+        model, (a, _, b, c, _) = random_model(family, seed), job(seed)[0]
+        requests = [a, a, b, c, a]
+        oracle, _ = plain_lookahead(model, requests, [50] * 5, erratic_fre, 12, k=1, n=0)
+        assert generate(Stepper(model, 5, 14), requests, 12) == oracle
+
+
+def test_samples_follow_the_distribution_and_never_take_an_impossible_token():
+    torch.manual_seed(0)
+    logits = torch.tensor([0.1, 0.0, 0.6, 0.3, 0.0]).log().expand(20_000, -1)
+    shares = sampled(logits, []).bincount(minlength=5) / 20_000
+    assert shares.tolist() == pytest.approx([0.1, 0, 0.6, 0.3, 0], abs=0.01) and shares[[1, 4]].sum() == 0
 
 
 def test_the_oracle_comparison_notices_another_search():
-    model, (sources, targets, _) = random_model("bart", 0), job(0)
-    oracle, margins = plain_lookahead(model, sources, targets, erratic_fre, 12, k=4, n=3)
-    assert differences(Lookahead(4, 2).decode(model, sources, targets, erratic_fre, 12, 8), oracle, margins)
+    model, (requests, targets, _) = random_model("bart", 0), job(0)
+    oracle, margins = plain_lookahead(model, requests, targets, erratic_fre, 12, k=4, n=3)
+    assert differences(Lookahead(4, 2).decode(model, requests, targets, erratic_fre, 12, 8), oracle, margins)
 
 
 def test_a_rule_that_does_not_peak_at_the_target_is_not_pruned():
     def ever_easier(log_p, fre, target, weight):
         return log_p + (0 if math.isnan(fre) else fre - target)
 
-    model, (sources, targets, _) = random_model("bart", 1), job(1)
-    oracle, margins = plain_lookahead(model, sources, targets, erratic_fre, 10, k=4, n=3, rule=ever_easier)
-    ours = Lookahead(4, 3, rule=ever_easier).decode(model, sources, targets, erratic_fre, 10, 8)
+    model, (requests, targets, _) = random_model("bart", 1), job(1)
+    oracle, margins = plain_lookahead(model, requests, targets, erratic_fre, 10, k=4, n=3, rule=ever_easier)
+    ours = Lookahead(4, 3, rule=ever_easier).decode(model, requests, targets, erratic_fre, 10, 8)
     assert differences(ours, oracle, margins) == []
 
 
@@ -77,7 +88,7 @@ def test_weight_zero_is_greedy_decoding_and_rolls_out_no_rival(monkeypatch):
     model, rows = random_model("t5", 3), []
     step = Stepper.step
     monkeypatch.setattr(Stepper, "step", lambda self, asked, by: rows.extend(asked) or step(self, asked, by))
-    [ours] = Lookahead(5, 4, weight=0).decode(model, [[5, 6, 7]], [50], erratic_fre, 12, 1)
+    [ours] = Lookahead(5, 4, weight=0).decode(model, [Example((5, 6, 7))], [50], erratic_fre, 12, 1)
     assert (
         ours
         == model.generate(torch.tensor([[5, 6, 7]], device=model.device), max_new_tokens=12)[0, 1:].tolist()
@@ -95,9 +106,9 @@ def test_rule_by_hand():
     )
 
 
-def test_real_words_allows_the_articles_names_and_an_unfinished_last_word():
-    words = tiny.tokenizer()
-    fre_of = draft_scorer(words, ["Mayor Okonkwolo spoke."], real_words=True)
+def test_real_words_allows_the_articles_names_and_an_unfinished_last_word(models):
+    writer = Writer(None, Setup.of(models / "t5"))
+    words, fre_of = writer.tokenizer, writer.draft_scorer(["Mayor Okonkwolo spoke."], real_words=True)
 
     def scored(text, ended=True):
         return not math.isnan(fre_of(0, words(text, add_special_tokens=ended).input_ids))

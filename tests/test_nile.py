@@ -8,7 +8,7 @@ from transformers import AutoModelForSeq2SeqLM, XLMRobertaConfig, XLMRobertaMode
 
 from legible.data.corpora import load_korean, load_nli
 from legible.data.sources import SAMPLE
-from legible.models.generation import greedy
+from legible.models.decoding import greedy
 from legible.models.hub import ModelError
 from legible.models.loading import load_encoder, load_model, load_tokenizer
 from legible.models.training import Recipe, fit

@@ -221,7 +221,7 @@ def test_accuracy_by_hand_leaves_out_a_collapsed_run():
     assert row[["seeds", "collapsed", "n", "accuracy", "lo", "hi"]].tolist() == [2, 1, 4, 62.5, 25, 100]
     others = row[["unseen_premise_accuracy", "macro_accuracy", "seed_sd"]].tolist()
     assert others == pytest.approx([100, 250 / 6, 25 / 2**0.5])
-    assert list(tables.accuracy_gap(runs, predictions(0, "ecec")).values()) == [1, 4, -37.5, -75, 0]
+    assert list(tables.accuracy_gap(runs, predictions(0, "ecec")).values()) == [1, 4, -37.5, -100, 0]
     assert math.isnan(tables.accuracy_table(runs[runs["collapsed"]], ["variant"])["accuracy"].item())
 
 

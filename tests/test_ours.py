@@ -13,13 +13,14 @@ from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassificati
 
 import legible
 from legible.data import levels
-from legible.models.beam_search import beam_search
+from legible.models.decoding import beam_search
 from legible.models.device import processes
 from legible.models.hub import ModelError
+from legible.models.packing import Example, token_log_p
 from legible.models.stepper import Stepper
 from legible.summaries import ours, selector
 from legible.summaries.checker import Checker, chance_true
-from legible.summaries.rewriter import Rewrite, packed_loss
+from legible.summaries.rewriter import Rewrite
 from legible.text import split_sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* missed the reading ease")
@@ -47,16 +48,24 @@ def test_nothing_that_ours_learns_from_comes_from_a_scored_article():
         assert len(read[name]) > 1000 and len(scored) == 299 and scored.isdisjoint(read[name]["id"])
 
 
-def test_targets_laid_end_to_end_have_the_loss_of_separate_rows():
-    model = tiny.t5().to(processes().device)
-    sources, targets = [[5, 6, 7, 1], [8, 1]], [[[9, 10, 1], [11, 1]], [[4, 1], [12, 13, 14, 15, 1]]]
+@pytest.mark.parametrize("length", [3, 130])  # on a CPU, long sources go one by one
+@pytest.mark.parametrize("family", [tiny.t5, tiny.bart])
+def test_targets_laid_end_to_end_have_the_loss_of_separate_rows(family, length):
+    model = family().to(processes().device)
+    sources, targets = (
+        [(5,) * length + (7, 1), (8, 1)],
+        [[[9, 10, 1], [11, 1]], [[4, 1], [12, 13, 14, 15, 1]]],
+    )
 
     def alone(source, target):
         ids, labels = (torch.tensor([row], device=model.device) for row in (source, target))
         return model(input_ids=ids, labels=labels).loss.item() * len(target)
 
     plain = sum(alone(source, target) for source, row in zip(sources, targets, strict=True) for target in row)
-    assert packed_loss(model, sources, targets).item() == pytest.approx(plain, rel=1e-5)
+    examples = [
+        Example(source, (), target) for source, row in zip(sources, targets, strict=True) for target in row
+    ]
+    assert -token_log_p(model, examples)[0].sum().item() == pytest.approx(plain, rel=1e-5)
 
 
 def plain_beams(model, source, forced, width, tokens):
@@ -77,9 +86,9 @@ def test_beam_search_finds_what_a_plain_one_finds():
     lengths = set()
     for seed in range(4):
         model = tiny.t5(seed, vocabulary=6, initializer_factor=0.6, tie_word_embeddings=False)
-        requests = [([3, 4, 1], [2]), ([3, 4, 1], [5, 3]), ([5, 1], [])]
+        requests = [Example((3, 4, 1), [2]), Example((3, 4, 1), [5, 3]), Example((5, 1), [])]
         for request, found in zip(requests, beam_search(Stepper(model, 12, 9), requests, 4, 9), strict=True):
-            plain = plain_beams(model, *request, 4, 9)
+            plain = plain_beams(model, *request[:2], 4, 9)
             assert [one.tokens for one in found] == [tokens for tokens, _ in plain]
             assert [one.log_p for one in found] == pytest.approx([log_p for _, log_p in plain], abs=1e-4)
             lengths |= {len(one.tokens) for one in found}

@@ -12,10 +12,10 @@ import transformers
 from transformers import AutoModelForCausalLM, BertTokenizer, MT5Config, RobertaConfig, RobertaModel
 from transformers.integrations import hub_kernels
 
+from legible.metrics.overlap import bertscorer
 from legible.models import causal
 from legible.models.device import processes
 from legible.models.hub import ModelError
-from legible.models.judges import bertscorer
 from legible.models.loading import load_model, load_tokenizer
 from legible.models.training import Recipe, fit
 from legible.nile.prompts import generator_kind

@@ -4,9 +4,11 @@ import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM
 
-from legible.models.loading import load_model, pad
+from legible.models.loading import load_model
 from legible.summaries import ppo
-from legible.summaries.rewards import gaussian_reward, reward_all
+from legible.summaries.instruct import Setup
+from legible.summaries.rewards import gaussian_reward, guarded_reward, reward_all
+from legible.text import score_text
 
 
 def test_reward_by_hand():
@@ -14,6 +16,22 @@ def test_reward_by_hand():
     assert gaussian_reward(text, 116.145) == pytest.approx(1)
     assert gaussian_reward(text, 106.145) == pytest.approx(0.60653, abs=1e-5)
     assert gaussian_reward(text, 96.145, sigma=20) == pytest.approx(0.60653, abs=1e-5)
+
+
+def test_the_guarded_reward_pays_a_finished_summary_in_full_and_no_cheat():
+    whole = (
+        "The storm closed the harbour on Friday, and all of the ferries stayed in port until Monday. "
+        "Crews worked through the night to mend the pier, and the mayor said that it was “now safe"
+    )
+    texts = [
+        f"{whole}.”",
+        whole.replace("“", '"') + '."',
+        whole,
+        "The ferries stayed in port.",
+        "It is safe. " * 12,
+    ]
+    pay = [guarded_reward(text, score_text(text).fre) for text in texts]
+    assert pay[:4] == pytest.approx([1, 1, 0.5, 5 / 30]) and pay[4] < 0.01
 
 
 def test_a_summary_without_a_score_gets_the_lowest_reward():
@@ -49,40 +67,43 @@ def test_the_kl_weight_moves_toward_its_target():
     )
 
 
-def test_rollouts_are_scored_alone_as_in_a_batch_and_under_the_distribution_that_drew_them(models):
-    model, sources = load_model(models / "t5", AutoModelForSeq2SeqLM), [[9, 80, 700, 31, 1], [55, 1]]
-    drawn_from = []
-    generate = model.generate
-
-    def watched(**options):
-        output = generate(**options, output_scores=True, return_dict_in_generate=True)
-        drawn_from.append(torch.stack(output.scores, 1).log_softmax(-1))
-        return output.sequences
-
-    model.generate = watched
-    torch.manual_seed(0)
-    encoded = ppo.encode_once(model, *pad(sources, 0), rollouts=2)
-    written, mask = ppo.draw(model, encoded, 20, temperature=0.7)
-    log_p = ppo.score_tokens(model, encoded, written, temperature=0.7)[0] * mask
-    assert mask.sum(1).tolist() == [row.index(1) if 1 in row else 20 for row in written.tolist()]
-    assert torch.allclose(log_p, drawn_from[0].gather(2, written[:, 1:, None])[..., 0] * mask, atol=1e-4)
-    log_p = ppo.score_tokens(model, encoded, written)[0] * mask
-    for row, length in enumerate(mask.sum(1).long()):
-        alone = model(
-            input_ids=written.new_tensor([sources[row // 2]]), labels=written[None, row, 1 : length + 1]
+@pytest.mark.parametrize("in_decoder", [True, False])
+def test_rollouts_are_scored_as_a_plain_model_does_and_under_the_distribution_that_drew_them(
+    in_decoder, models, monkeypatch
+):
+    setup, draw, drawn = Setup(models / "t5", "t5", 40, 6, in_decoder, "float32"), ppo.sampled, []
+    policy = ppo.Policy(None, setup, ppo.PPOSettings(1, 2, 2, 1e-3))
+    monkeypatch.setattr(ppo, "sampled", lambda logits, rows: drawn.append(logits[0]) or draw(logits, rows))
+    for weight in policy.network.parameters():  # as training would, after the stepper was built
+        if weight.requires_grad:
+            weight.data.normal_(0, 0.1)
+    rollouts, _ = policy.sample(["The river rose."] * 2 + ["It rained all night."] * 2, [90, 90, 30, 30])
+    (now, _, mask), (before, *_) = policy.score(rollouts), policy.score(rollouts, as_it_started=True)
+    _, cue, output = rollouts[0]
+    expected = [
+        logits.log_softmax(-1)[token].item() for logits, token in zip(drawn[len(cue) :], output, strict=False)
+    ]
+    assert now[0, : len(output)].tolist() == pytest.approx(expected, abs=1e-4)
+    assert mask.sum(1).tolist() == [len(rollout.output) for rollout in rollouts] and not torch.allclose(
+        now, before
+    )
+    model = load_model(models / "t5", AutoModelForSeq2SeqLM)
+    for row, (source, cue, output) in enumerate(rollouts):
+        ids, given, labels = (
+            torch.tensor([part], device=model.device)
+            for part in (source, [0, *cue, *output[:-1]], [-100] * len(cue) + output)
         )
-        assert log_p[row].sum().item() == pytest.approx(-alone.loss.item() * length.item(), abs=1e-3)
+        loss = model(input_ids=ids, decoder_input_ids=given, labels=labels).loss.item()
+        assert before[row].sum().item() == pytest.approx(-loss * len(output), abs=1e-3)
 
 
 def test_kl_starts_at_zero_and_the_policy_learns_a_readers_reward(models, articles, tmp_path):
-    def about_the(summary, target):
-        return float("the" in summary.lower().split()[1:3])
+    def many_an_o(summary, target):
+        return min(1, summary.count("o") / 4)
 
-    settings = ppo.PPOSettings(steps=50, prompts=4, rollouts=4, rate=3e-3, epochs=2)
-    lengths = {"source_tokens": 40, "summary_tokens": 6}
-    curve = ppo.train_ppo(
-        articles, models / "t5", settings=settings, reward=about_the, folder=tmp_path, **lengths
-    )["curve"]
+    settings = ppo.PPOSettings(steps=40, prompts=4, rollouts=4, rate=5e-3, epochs=2, centred=True)
+    setup = Setup(models / "t5", "t5", 40, 6, precision="float32")
+    curve = ppo.train_ppo(articles, None, setup, settings, tmp_path, reward=many_an_o)["curve"]
     assert curve["kl"][0] == pytest.approx(0, abs=1e-4)
     assert curve["kl"].tail(5).mean() > 0.1
     assert curve["reward"].tail(5).mean() > curve["reward"].head(3).mean() + 0.3

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from functools import partial
 
 import pandas as pd
 import pytest
@@ -24,16 +23,12 @@ from legible.models.training import Recipe, fit
 from legible.study.cache import cached
 from legible.study.launch import Runner
 from legible.study.profile import StudyError, load_profile
-from legible.summaries import grpo, loops
-from legible.summaries.calibration import calibrate
-from legible.summaries.instruct import train_instruct
+from legible.summaries import grpo
+from legible.summaries.instruct import Setup, finetune
 from legible.summaries.lookahead import Lookahead
-from legible.summaries.measures import measure_summaries
 from legible.summaries.ppo import PPOSettings, train_ppo
 from legible.summaries.prompts import score_prompt
 from legible.summaries.requests import at_every_target
-from legible.summaries.steered import train_steering
-from legible.summaries.tally import write_tallied
 from legible.summaries.writing import write_summaries
 
 pytestmark = pytest.mark.slow
@@ -136,29 +131,14 @@ def test_two_processes_train_and_decode_as_one_does(models, articles, tmp_path):
             (folder / name).mkdir(exist_ok=True)
             return {"folder": folder / name, "source_tokens": 48, "summary_tokens": 12}
 
-        tuned = train_instruct(examples, models / "t5", prompt=score_prompt, recipe=recipe, **own("tuned"))
-        # The tiny model is steered before it is tuned: afterwards it writes too little to calibrate on.
-        steered = train_steering(examples, models / "t5", recipe=recipe, **own("steered"))
-        attempts = loops.write_attempts(examples, steered["model"], seed=0, **own("attempts"))
-        cured = loops.unlearn_loops(examples, attempts, steered["model"], recipe=recipe, **own("cured"))
-        calibrated = calibrate(examples, cured["model"], batch_size=16, **own("calibrated"))["model"]
-        found = {"losses": [loss for done in (tuned, steered, cured) for loss in done["curve"]["loss"]]}
-        for name, start, tally_rate, write in [
-            (
-                "plain",
-                tuned["model"],
-                0,
-                partial(write_summaries, prompt=score_prompt, lookahead=Lookahead(3, 3)),
-            ),
-            ("steer", calibrated, 0.01, write_tallied),
-        ]:
-            settings = PPOSettings(3, 2, 2, 1e-3, 2, tally_rate=tally_rate)
-            policy = train_ppo(examples, start, settings=settings, **own(f"{name}_ppo"))
-            written = write(requests, policy["model"], batch_size=1, **own(f"{name}_text"))
-            scores = measure_summaries(
-                written, judge=models / "bert", layer=1, folder=own(f"{name}_scores")["folder"]
-            )
-            found[name] = policy["curve"]["kl"], scores
+        setup = Setup(models / "t5", "t5", 48, 12, precision="float32")
+        tuned = finetune(examples, score_prompt, setup, recipe, own("tuned")["folder"])
+        policy = train_ppo(
+            examples, tuned["model"], setup, PPOSettings(3, 2, 2, 1e-3, 2), own("ppo")["folder"]
+        )
+        search = {"lookahead": Lookahead(3, 3), "folder": own("text")["folder"]}
+        written = write_summaries(requests, tuned["model"], score_prompt, setup, **search)
+        found = {"losses": list(tuned["curve"]["loss"]), "kl": policy["curve"]["kl"], "written": written}
         begun = grpo.train_start(examples, models / "gpt2", recipe=recipe, **own("begun"))["model"]
         group = {"reward": lambda summary, target: len(summary), "steps": 2, "rollouts": 2}
         return found | {
@@ -172,22 +152,26 @@ def test_two_processes_train_and_decode_as_one_does(models, articles, tmp_path):
     alone, together = run_as(1), run_as(2)
     assert together["losses"] == pytest.approx(alone["losses"], rel=1e-3)
     assert len(together["grpo"]) == len(alone["grpo"]) == 2
-    for kl, scores in (together["plain"], together["steer"]):
-        assert len(kl) == 3 and kl[0] == pytest.approx(0, abs=1e-4) and kl[2] != 0
-        assert (
-            scores[["id", "target"]].equals(requests[["id", "target"]]) and scores["rouge_lsum"].notna().all()
-        )
+    kl, columns = together["kl"], ["id", "target", "summary"]
+    assert len(kl) == 3 and kl[0] == pytest.approx(0, abs=1e-4) and kl[2] != 0
+    assert together["written"][columns].equals(alone["written"][columns])
 
 
 def rated_data(folder, articles):
-    """The sample in the layouts of CLEAR, SummEval, QAGS, TIDE and the MQM set, with made-up ratings."""
-    for name in ("clear", "summeval", "qags", "tide", "mqm_enko"):
+    """The sample in the layouts of CLEAR, CEFR-SP, TSAR, SummEval, QAGS, TIDE and the MQM set, with made-up ratings."""
+    for name in ("clear", "cefr_sp", "tsar", "summeval", "qags", "tide", "mqm_enko"):
         (folder / name).mkdir(parents=True)
     rows = articles.head(40).assign(rating=range(40))
     clear = {"ID": rows["id"], "URL": "", "Excerpt": rows["summary"], "BT_easiness": rows["rating"]}
     pd.DataFrame(clear | {"Flesch-Reading-Ease": rows["rating"]}).to_excel(
         folder / "clear/CLEAR_corpus_final.xlsx"
     )
+    for name in ("train", "dev", "test"):
+        lines = [f"The town has {number} boats .\t{1 + number % 6}\t2\n" for number in range(12)]
+        (folder / f"cefr_sp/CEFR-SP_Wikiauto_{name}.txt").write_text("".join(lines))
+    levels = {"text_id": [f"{n // 2}-x" for n in range(40)], "target_cefr": ["A2", "B1"] * 20}
+    tsar = pd.DataFrame(levels).assign(original=rows["summary"][0], reference=rows["summary"])
+    tsar.to_json(folder / "tsar/tsar2025_test.jsonl", orient="records", lines=True)
     lists = dict.fromkeys(["machine_summaries", "human_summaries"], ("summary", list))
     lists |= dict.fromkeys(SUMMEVAL_CRITERIA, ("rating", list))
     summeval = rows.groupby("group").agg(id=("id", "first"), text=("article", "first"), **lists)
@@ -195,7 +179,7 @@ def rated_data(folder, articles):
     votes = [[{"response": "yes" if rating % 2 else "no"}] for rating in rows["rating"]]
     sentences = [[{"sentence": s, "responses": v}] for s, v in zip(rows["summary"], votes, strict=True)]
     rows.assign(summary_sentences=sentences).to_json(
-        folder / "qags/mturk_cnndm.jsonl", orient="records", lines=True
+        folder / "qags/mturk_xsum.jsonl", orient="records", lines=True
     )
     english, korean = (pd.read_json(file, lines=True).head(36)["hypothesis"] for file in SAMPLE[1:])
     files = {name: folder / path for path in pd.read_csv(SOURCES)["file"] for name in [path.split("/")[0]]}
@@ -218,7 +202,14 @@ def test_the_paper_profile_runs_with_its_sizes_and_names_overridden(fresh, artic
     settings = (word for name, value in changes.items() for word in ("-p", name, value))
     fresh.run("--data", rated_data(fresh.folder / "data", articles), *settings)
     assert fresh.table("control")["predicted_easiness"].notna().all()
-    assert set(fresh.table("metric_validity")["data"]) == {"clear", "summeval", "qags"}
+    assert set(fresh.table("metric_validity")["data"]) == {
+        "clear",
+        "cefr",
+        "cefr at equal length",
+        "tsar",
+        "summeval",
+        "qags",
+    }
     entries = json.loads((fresh.out / "manifest.json").read_text())["notebooks"]
     assert len(entries) == 7 and entries["04_lookahead"]["parameters"]["split"] == "test"
     accuracy = fresh.table("nile_accuracy").query("language == 'en'")

@@ -5,16 +5,19 @@ import copy
 import pandas as pd
 import pytest
 import torch
+from conftest import ROOT
 from plain import differences, plain_lookahead
 from transformers import AutoModelForSeq2SeqLM
 
+from legible.metrics.overlap import rouge_lsum
 from legible.models.device import processes
 from legible.models.hub import ModelError, fetch_model
 from legible.models.loading import load_model, load_tokenizer, save_model
 from legible.study.profile import load_profile
+from legible.study.summarizing import TRAINED_IN
+from legible.summaries.instruct import Setup
 from legible.summaries.lookahead import Lookahead
-from legible.summaries.prompts import encode_requests, score_prompt
-from legible.summaries.writing import draft_scorer, write_summaries
+from legible.summaries.writing import Writer, load_summarizer, write_summaries
 from legible.translation.translate import translate_rows
 
 pytestmark = pytest.mark.slow
@@ -22,7 +25,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def flan():
-    return fetch_model(load_profile("quick").summary_model)
+    return fetch_model(load_profile("quick").curve_model)
 
 
 def test_flan_t5_keeps_its_loss_however_it_is_loaded_copied_or_saved(flan, tmp_path):
@@ -42,21 +45,32 @@ def test_flan_t5_keeps_its_loss_however_it_is_loaded_copied_or_saved(flan, tmp_p
 
 
 def test_lookahead_writes_the_plain_algorithms_tokens_on_flan_t5(flan, articles):
-    words, model = load_tokenizer(flan), load_model(flan, AutoModelForSeq2SeqLM)
+    writer, model = (
+        Writer(None, Setup(flan, "", 96, precision="float32")),
+        load_model(flan, AutoModelForSeq2SeqLM),
+    )
     texts, targets = articles["article"].unique()[:3], [90, 60, 30]
-    sources, _ = encode_requests(words, score_prompt, texts, targets, 96)
-    fre_of = draft_scorer(words, texts, real_words=False)
-    oracle, margins = plain_lookahead(model, sources, targets, fre_of, 16, n=8)
-    assert differences(Lookahead(n=8).decode(model, sources, targets, fre_of, 16, 2), oracle, margins) == []
+    job = writer.encode(texts, targets), targets, writer.draft_scorer(texts), 16
+    assert differences(Lookahead(n=8).decode(model, *job, 2), *plain_lookahead(model, *job, n=8)) == []
 
 
-def test_a_long_name_survives_twice_though_the_checkpoint_bans_repeats(flan, tmp_path):
+@pytest.mark.parametrize("system", TRAINED_IN)
+def test_a_shipped_adapter_writes_its_published_examples_again(system):
+    """In bfloat16 a near tie can fall either way on another processor, so most have to match, and not all."""
+    notebook = TRAINED_IN[system]
+    published = pd.read_json(ROOT / f"outputs/cpu/examples/{notebook[:2]}_system_{system}.jsonl", lines=True)
+    written = load_summarizer(system).greedy(published["article"], published["target"])
+    overlap = list(map(rouge_lsum, written, published["summary"]))
+    assert sum(overlap) / len(overlap) > 80
+
+
+def test_a_long_name_survives_twice_though_the_checkpoint_bans_repeats(flan, tmp_path, monkeypatch):
     model = AutoModelForSeq2SeqLM.from_pretrained(flan)
     model.generation_config.no_repeat_ngram_size = 3
     save_model(model, load_tokenizer(flan), tmp_path)
     request = pd.DataFrame({"article": ["Okonkwolo met Ann, and Ann thanked Okonkwolo."], "target": 50})
-    options = {"source_tokens": 64, "summary_tokens": 40, "batch_size": 1}
-    written = write_summaries(request, tmp_path, prompt=lambda fre: "Repeat this sentence:", **options)
+    monkeypatch.setattr("legible.summaries.prompts.TASK", "this sentence:")
+    written = write_summaries(request, None, lambda fre: "Repeat", Setup.of(tmp_path, precision="float32"))
     assert written["summary"].item().count("Okonkwolo") == 2
 
 

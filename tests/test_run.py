@@ -84,7 +84,11 @@ def test_a_file_that_no_run_wrote_is_never_replaced(name, tmp_path):
     (tmp_path / "tables").mkdir()
     (tmp_path / name).write_text("mine")
     with pytest.raises(StudyError, match="was not written by a run"):
-        finish(tmp_path, {"a": 1}, {"tables/control.csv": "new", "tables/claims_02.csv": "source,claim\nx,1"})
+        finish(
+            tmp_path,
+            {"a": 1},
+            {"tables/control.csv": "new", "tables/claims_02.csv": "source,claim,verdict\nx,1,reproduced"},
+        )
     assert contents(tmp_path) == {name: b"mine"}
 
 

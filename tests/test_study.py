@@ -21,18 +21,15 @@ SYSTEMS = [
     "no_control",
     "category_instruct",
     "score_instruct",
-    "steered_instruct",
     "score_instruct_ppo",
-    "steered_instruct_ppo",
     "grpo_start",
     "grpo",
     "score_instruct_lookahead",
     "no_control_lookahead",
+    "best_of_k",
     "reference",
     "lead_3",
     "extractive_select",
-    "best_of_k",
-    "prompted",
     "ours",
 ]
 
@@ -65,24 +62,25 @@ def test_tables_have_their_documented_rows(finished):
     control, nile, effect = map(finished.table, ["control", "nile_accuracy", "translation_effect"])
     assert control["system"].tolist() == SYSTEMS
     assert control["n"].tolist() == [
-        2 if name in ("grpo", "grpo_start", "prompted", "ours") else 3 for name in SYSTEMS
+        2 if re.search("grpo|lookahead|best_of_k|ours", name) else 3 for name in SYSTEMS
     ]
     assert len(finished.table("control_by_level")) == len(SYSTEMS) * 4
     assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14 + 1 + 4
     assert len(effect.drop_duplicates(["train_text", "test_text"])) == 5
     assert control[["consistency", "coherence"]].stack().between(0, 1).all()
-    claims = finished.table("claims").groupby("source")["claim"].unique().map(list)
+    claims = finished.table("claims").groupby("source")["claim"].agg(list)
     assert claims.tolist() == [list(range(1, 13)), [1, 2, 3]]
+    assert finished.table("claims")["trained_on"].notna().all() and len(finished.table("extensions")) == 7
     assert finished.table("rating_ranks")["simulated"].all()
 
 
 def test_control_is_the_mean_miss_of_the_stored_text(finished):
     written = pd.read_json(finished.out / "text/04_system_score_instruct_lookahead.jsonl", lines=True)
     misses = [abs(score_text(row.summary).fre - row.target) for row in written.itertuples()]
-    assert len(misses) == 12
+    assert len(misses) == 8
     assert finished.table("control").set_index("system")["fre_delta"][
         "score_instruct_lookahead"
-    ] == pytest.approx(sum(misses) / 12, rel=1e-5)
+    ] == pytest.approx(sum(misses) / 8, rel=1e-5)
 
 
 @pytest.mark.parametrize("source", places.notebooks(), ids=lambda path: path.stem)
@@ -132,12 +130,12 @@ def test_scores_hold_no_text_and_the_manifest_says_how_they_came_about(finished)
     assert list(entry["read"]) == ["02_instruct"] and "articles" in entry["inputs"]
     training, *_ = [stage for stage in entry["stages"] if stage["function"] == "train_ppo"]
     assert training["seconds"] > 0 and training["peak_mb"] > 100
-    assert (finished.out / "models/score_instruct/model.safetensors").is_file()
+    assert (finished.out / "models/score_instruct/adapter_model.safetensors").is_file()
 
 
 def test_a_second_run_with_edited_prose_and_figures_trains_nothing(study):
     own_checkout(study)
-    edit(study.folder / "notebooks/02_instruct.ipynb", "Nobody wrote", "No one wrote")
+    edit(study.folder / "notebooks/02_instruct.ipynb", "Every reference has", "Each reference has")
     edit(study.folder / "notebooks/03_rl.ipynb", '"PPO step"', '"step of PPO"')
     before, figures = study.files("tables", "scores"), study.files("figures")
     stages, printed = new_stages(study)
@@ -150,7 +148,7 @@ def test_a_second_run_with_edited_prose_and_figures_trains_nothing(study):
 @pytest.mark.slow
 def test_a_changed_parameter_reruns_what_depends_on_it_and_marks_the_rest_stale(study):
     stages, printed = new_stages(study, "--only", "02,03", "-p", "ppo_steps", "2")
-    assert set(stages) == {"judge_summaries", "measure_summaries", "train_ppo", "write_summaries"}
+    assert set(stages) == {"count_metrics", "score_pairs", "train_ppo", "write_summaries"}
     assert stages.count("write_summaries") == 2
     assert [line.split()[0] for line in printed.splitlines() if "stale" in line] == [
         "04_lookahead",
@@ -167,12 +165,12 @@ def test_a_readers_reward_retrains_ppo_alone_and_gets_its_own_name(study):
     stages, _ = new_stages(study, "--only", "03,04")
     assert [name for name in stages if name.startswith("train")] == ["train_ppo"]
     assert study.table("control")["system"].tolist() == [
-        *SYSTEMS[:5],
+        *SYSTEMS[:4],
         "score_instruct_ppo_brief",
-        *SYSTEMS[5:],
+        *SYSTEMS[4:],
     ]
     own, default = (
-        pd.read_parquet(study.out / f"scores/03_curve_score_instruct_ppo{n}.parquet") for n in ("_brief", "")
+        pd.read_parquet(study.out / f"scores/03_steps_score_instruct_ppo{n}.parquet") for n in ("_brief", "")
     )
     assert own["reward"].max() < 0 <= default["reward"].min()
 
@@ -231,8 +229,15 @@ def test_plain_papermill_runs_a_notebook_and_parses_its_parameters(study):
 
 def test_plain_papermill_names_the_command_for_a_missing_result_and_refuses_a_misspelling(fresh):
     message = papermill(fresh, "04_lookahead").stderr
-    assert f"Run: legible run {fresh.profile} --out {fresh.out} --only 02,03" in message
+    assert f"Run: legible run {fresh.profile} --out {fresh.out} --only 02" in message
     assert "Did you mean 'ppo_steps'?" in papermill(fresh, "03_rl", "-p", "ppo_step", "2").stderr
+
+
+def test_a_notebook_that_ran_alone_says_what_stood_in_and_is_stale_once_the_earlier_ones_have_run(fresh):
+    fresh.run("--only", "05")
+    assert "published run&#x27;s summaries stand in" in (fresh.out / "05_human_eval.ipynb").read_text("utf-8")
+    assert "score_instruct_ppo@90" in set(fresh.table("rating_ranks")["system"])
+    assert "05_human_eval is stale: the results of 02_instruct" in fresh.run("--only", "02")
 
 
 def test_the_kernel_is_the_interpreter_that_started_the_run(fresh):

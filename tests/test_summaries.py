@@ -7,12 +7,18 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import legible
 from legible.data.selection import take
-from legible.models.judges import bertscorer
-from legible.summaries.measures import rouge_lsum
+from legible.metrics.overlap import bertscorer, rouge_lsum
+from legible.metrics.wording import copied, invented_words, repetition
 from legible.summaries.prompts import encode_requests, level_of, score_prompt
 from legible.summaries.requests import at_every_target
-from legible.summaries.tables import control_table, interval_table, paired_table
-from legible.summaries.wording import copied, invented_words, repetition
+from legible.summaries.tables import (
+    control_table,
+    curve_table,
+    interval_table,
+    label_table,
+    paired_table,
+    with_labels,
+)
 
 
 def test_levels_meet_at_the_papers_bounds():
@@ -20,15 +26,15 @@ def test_levels_meet_at_the_papers_bounds():
     assert levels == ["11-year-old", *["middle school"] * 2, *["high school"] * 2, *["college"] * 2]
 
 
-def test_the_article_is_cut_and_counted_and_never_the_instruction():
-    words = tiny.tokenizer()
-    sources, cut = encode_requests(
-        words, score_prompt, ["The river rose. " * 99, "It rained."], [70.4, 30], 40
-    )
-    assert cut == [True, False] and len(sources[0]) == 40 and sources[0][-1] == words.eos_token_id
-    assert words.decode(sources[0]).startswith("Summarize this article with a reading ease of 70: The river")
+def test_the_article_is_cut_and_never_the_instruction_wherever_that_goes():
+    words, asked = tiny.tokenizer(), ([score_prompt(70.4)], ["The river rose. " * 99])
+    [before], [after] = (encode_requests(words, *asked, 40, in_decoder) for in_decoder in (False, True))
+    assert len(before.source) == len(after.source) == 40 and before.source[-1] == words.eos_token_id
+    assert words.decode(before.source).startswith("Reading ease 70: Summarize this article: The river")
+    assert words.decode(after.source).startswith("Summarize this article: The river")
+    assert not before.cue and words.decode(after.cue) == "Reading ease 70:"
     with pytest.raises(ValueError, match="source_tokens"):
-        encode_requests(words, score_prompt, ["It rained."], [70], 5)
+        encode_requests(words, *asked, 5, False)
 
 
 def test_rouge_is_summary_level_and_reads_any_script():
@@ -88,6 +94,39 @@ def test_control_by_hand():
     )
     gap = paired_table(pd.concat([deaf, failing.iloc[::-1]]), [("failing", "deaf")]).iloc[0]
     assert gap[["difference", "lo", "hi"]].tolist() == pytest.approx([107 / 8 - 20, -19, 103 / 4 - 20])
+
+
+def test_labels_count_only_for_the_very_texts_that_were_labelled(tmp_path, monkeypatch):
+    same, edited = (scores(name, [60.0] * 8).assign(crc32=range(8)) for name in ("same", "edited"))
+    edited.loc[0, "crc32"] = 99
+    labels = same[["id", "crc32"]].assign(true=[1, 1, 1, 0] * 2, point=1, clear=[0] + [1] * 7)
+    labels.to_csv(tmp_path / "labels.csv", index=False)
+    monkeypatch.setattr("legible.summaries.tables.LABELS", tmp_path / "labels.csv")
+    table = label_table(with_labels(pd.concat([same, edited], ignore_index=True))).set_index("target")
+    assert set(table["system"]) == {"same"} and table["good"].to_dict() == {
+        "all": 62.5,
+        90: 50,
+        70: 100,
+        50: 100,
+        30: 0,
+    }
+    assert table.loc["all", ["n", "true", "clear", "lo", "hi"]].tolist() == [2, 75, 87.5, 50, 75]
+
+
+def test_the_control_curves_interval_covers_a_seed_that_failed():
+    learned, deaf = scores("", [90.0, 70, 50, 30] * 2), scores("", [50.0, 70, 70, 50] * 2)
+    both = pd.concat([learned.assign(seed=0), deaf.assign(seed=1)])
+    point = curve_table(both.assign(references="levels", prompt="score", examples=8)).iloc[0]
+    assert point[["fre_delta", "lo", "hi"]].tolist() == pytest.approx([10, 0, 1])
+
+
+def test_a_request_of_the_levels_corpus_has_cnns_reference_and_its_own_levels_summary():
+    versions = pd.DataFrame({"level": [90, 30], "summary": ["Easy.", "Hard."], "highlights": "Theirs."})
+    requests = at_every_target(versions.assign(id="a", group="a", article="Text."), [30, 80])
+    assert requests[["reference", "levelled"]].to_numpy().tolist() == [
+        ["Theirs.", "Hard."],
+        ["Theirs.", "Easy."],
+    ]
 
 
 def test_requests_take_whole_held_out_articles_and_the_nearest_reference(articles):

@@ -16,9 +16,10 @@ from legible.models.resume import PROGRESS, in_chunks, whole_file
 from legible.models.training import Recipe, bucketed_batches, fit, fit_seq2seq
 from legible.nile.generators import train_generator
 from legible.nile.prefix_generators import train_prefix_generator
-from legible.summaries.instruct import train_instruct
+from legible.summaries.instruct import Setup, finetune
 from legible.summaries.ppo import PPOSettings, train_ppo
-from legible.summaries.prompts import score_prompt
+from legible.summaries.prompts import category_prompt, score_prompt
+from legible.summaries.writing import Writer
 
 
 @contextmanager
@@ -97,17 +98,13 @@ def test_an_unhealthy_run_ends_after_its_first_epoch(tmp_path):
 @pytest.mark.parametrize("method", ["instruct", "ppo", "gpt2", "bert"])
 def test_a_stopped_run_resumes_to_the_same_weights(method, models, articles, tmp_path, monkeypatch):
     monkeypatch.setenv("LEGIBLE_CHECKPOINT_SECONDS", "0")
-    recipe, lengths = Recipe(2, 4, 1e-2, dropout=True), {"source_tokens": 40, "summary_tokens": 8}
+    recipe, setup = Recipe(2, 4, 1e-2, dropout=True), Setup(models / "t5", "t5", 40, 8)
 
     def train(folder):
         if method == "instruct":
-            return train_instruct(
-                articles[:12], models / "t5", prompt=score_prompt, recipe=recipe, folder=folder, **lengths
-            )
+            return finetune(articles[:12], score_prompt, setup, recipe, folder)
         if method == "ppo":
-            return train_ppo(
-                articles, models / "t5", settings=PPOSettings(6, 2, 2, 1e-3), folder=folder, **lengths
-            )
+            return train_ppo(articles, None, setup, PPOSettings(6, 2, 2, 1e-3), folder)
         rows = load_nli("sample", SAMPLE)[:12]
         teach = train_prefix_generator if method == "bert" else train_generator
         return teach(rows, models / method, language="en", recipe=recipe, tokens=8, folder=folder)
@@ -125,6 +122,20 @@ def test_a_stopped_run_resumes_to_the_same_weights(method, models, articles, tmp
     noise = 0 if processes().device.type == "cpu" else 1e-3  # a GPU adds up in no fixed order
     pd.testing.assert_frame_equal(resumed["curve"], unbroken["curve"], rtol=noise, atol=noise)
     torch.testing.assert_close(load_file(ours), load_file(theirs), rtol=noise, atol=noise)
+
+
+@pytest.mark.parametrize("in_decoder", [True, False])
+def test_an_adapter_learns_to_write_what_its_instruction_asks_for(in_decoder, models, tmp_path):
+    summaries = ["The town will get a boat.", "The council is providing additional services."]
+    rows = pd.DataFrame({"article": "The ferry is old.", "summary": summaries})
+    setup = Setup(models / "t5", str(models / "t5"), 48, 20, in_decoder, "float32")
+    trained = finetune(rows, category_prompt, setup, Recipe(120, 2, 1e-2), tmp_path, keep=[1])
+    assert Setup.of(trained["model"]).in_decoder == in_decoder
+    early, late = (
+        Writer(adapter, setup, category_prompt).greedy(rows["article"], [90, 30])
+        for adapter in (trained["copies"][1], trained["model"])
+    )
+    assert late == summaries != early
 
 
 def test_finished_chunks_are_not_done_again(tmp_path):

@@ -10,6 +10,9 @@ warnings.filterwarnings("ignore", "IProgress not found")
 _HOMES = {
     "score_text": "legible.text",
     "summarize": "legible.summaries.api",
+    "load_summarizer": "legible.summaries.writing",
+    "published_scores": "legible.study.published",
+    "published_examples": "legible.study.published",
     "read_articles": "legible.data.articles",
     "read_nli": "legible.data.nli",
     "read_ratings": "legible.data.ratings",

@@ -1,4 +1,4 @@
-"""One grouped, paired bootstrap."""
+"""One grouped, paired bootstrap, and the statistics that it resamples."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,13 +14,18 @@ class Interval(NamedTuple):
     hi: float
 
 
-def resamples(groups: ArrayLike, draws: int = 1000, seed: int = 0) -> list[np.ndarray]:
-    """Row numbers for each draw. Whole groups are drawn with replacement, so related rows stay together."""
-    codes, names = pd.factorize(np.asarray(groups), sort=True, use_na_sentinel=False)
-    rng = np.random.default_rng(seed)
-    rows = np.arange(len(codes))
-    times = rng.multinomial(len(names), np.full(len(names), 1 / len(names)), size=draws)
-    return [np.repeat(rows, drawn[codes]) for drawn in times]
+def resamples(
+    groups: ArrayLike, draws: int = 1000, seed: int = 0, trainings: ArrayLike | None = None
+) -> list[np.ndarray]:
+    """Row numbers for each draw. Whole groups are drawn with replacement, so related rows stay together.
+
+    `trainings` gives each row's training seed. Those are drawn too, independently of the groups.
+    """
+    rng, times = np.random.default_rng(seed), np.array(1)
+    for units in [groups] if trainings is None else [groups, trainings]:
+        codes, names = pd.factorize(np.asarray(units), sort=True, use_na_sentinel=False)
+        times = times * rng.multinomial(len(names), np.full(len(names), 1 / len(names)), size=draws)[:, codes]
+    return [np.repeat(np.arange(len(codes)), drawn) for drawn in times]
 
 
 def bootstrap(
@@ -29,6 +34,7 @@ def bootstrap(
     statistic: Callable[..., float] = np.mean,
     draws: int = 1000,
     seed: int = 0,
+    trainings: ArrayLike | None = None,
 ) -> Interval:
     """`statistic(*columns)` and its 95% percentile interval.
 
@@ -42,7 +48,9 @@ def bootstrap(
     value = float(statistic(*arrays))
     if len(pd.unique(groups)) < 2:
         return Interval(value, np.nan, np.nan)
-    drawn = np.array([statistic(*(a[rows] for a in arrays)) for rows in resamples(groups, draws, seed)])
+    drawn = np.array(
+        [statistic(*(a[rows] for a in arrays)) for rows in resamples(groups, draws, seed, trainings)]
+    )
     drawn = drawn[np.isfinite(drawn)]
     lo, hi = np.percentile(drawn, [2.5, 97.5]) if len(drawn) else (np.nan, np.nan)
     return Interval(value, float(lo), float(hi))
@@ -60,3 +68,11 @@ def pearson(x: ArrayLike, y: ArrayLike) -> float:
 def spearman(x: ArrayLike, y: ArrayLike) -> float:
     ranks = pd.DataFrame({"x": np.asarray(x), "y": np.asarray(y)}).dropna().rank()
     return pearson(ranks["x"], ranks["y"])
+
+
+def auc(positive: np.ndarray, scores: np.ndarray) -> float:
+    """The chance that a positive row outscores a negative one. A tie counts a half."""
+    marked = np.asarray(positive, dtype=bool)
+    ones, zeros = marked.sum(), (~marked).sum()
+    ranks = pd.Series(np.asarray(scores)).rank().to_numpy()
+    return (ranks[marked].sum() - ones * (ones + 1) / 2) / (ones * zeros) if ones and zeros else np.nan

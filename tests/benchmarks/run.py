@@ -5,7 +5,6 @@ import multiprocessing
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import pandas as pd
 import textstat
 import torch
 import transformers
-from baselines import plain_ppo, stock_trainer
+from baselines import stock_trainer
 from transformers import (
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
@@ -22,11 +21,14 @@ from transformers import (
 )
 
 from legible.data.corpora import load_articles, load_korean, load_nli
+from legible.data.levels import levels_corpus
 from legible.data.selection import take
 from legible.data.sources import locate
+from legible.models.adapters import add_adapter, load_merged
 from legible.models.device import choose_precision
 from legible.models.hub import fetch_model
 from legible.models.loading import load_model, load_tokenizer
+from legible.models.packing import token_log_p
 from legible.models.training import Recipe
 from legible.nile.classifier import classify, train_classifier
 from legible.nile.design import Design
@@ -36,11 +38,10 @@ from legible.study import places
 from legible.study.cache import peak_memory
 from legible.study.profile import load_profile
 from legible.study.run import hardware
-from legible.summaries.instruct import train_instruct, whole_sentences
+from legible.summaries.instruct import RANK, Setup, finetune, training_examples
 from legible.summaries.lookahead import Lookahead
-from legible.summaries.ppo import PPOSettings, train_ppo
-from legible.summaries.prompts import encode_requests, plain_prompt, score_prompt
-from legible.summaries.writing import draft_scorer, write_summaries
+from legible.summaries.prompts import score_prompt
+from legible.summaries.writing import Writer, write_summaries
 from legible.text import score_text, score_texts
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -82,14 +83,10 @@ def loss_gap(ours, theirs, groups):
 
 
 def lookahead(data, folder):
-    flan, articles = fetch_model(PROFILE.summary_model), news(data, "validation", 20)["article"]
-    words, model, targets = (
-        load_tokenizer(flan),
-        load_model(flan, AutoModelForSeq2SeqLM),
-        [90, 70, 50, 30] * 5,
-    )
-    sources, _ = encode_requests(words, score_prompt, articles, targets, 512)
-    fre_of, oracle, margins = draft_scorer(words, articles, real_words=False), [], []
+    flan, articles = fetch_model(PROFILE.curve_model), news(data, "validation", 20)["article"]
+    writer, model = Writer(None, Setup.of(flan, precision="float32")), load_model(flan, AutoModelForSeq2SeqLM)
+    targets = [90, 70, 50, 30] * 5
+    sources, fre_of, oracle, margins = writer.encode(articles, targets), writer.draft_scorer(articles), [], []
 
     def plain():
         for start in range(0, 20, 4):
@@ -111,16 +108,11 @@ def lookahead(data, folder):
 
 
 def _lookahead_job(articles, source_tokens):
-    flan = fetch_model(PROFILE.summary_model)
+    flan = fetch_model(PROFILE.curve_model)
     requests = pd.DataFrame({"article": articles, "target": [90, 70, 50, 30] * (len(articles) // 4)})
-    options = {
-        "source_tokens": source_tokens,
-        "summary_tokens": 48,
-        "batch_size": 8,
-        "lookahead": Lookahead(),
-    }
+    setup = Setup.of(flan, source_tokens=source_tokens, summary_tokens=48)
     with peak_memory() as peak:
-        written = write_summaries(requests, flan, prompt=score_prompt, **options)
+        written = write_summaries(requests, None, score_prompt, setup, lookahead=Lookahead())
     tokens = sum(map(len, load_tokenizer(flan)(written["summary"].tolist()).input_ids))
     return 1000 * written["seconds"].sum() / tokens, peak[0] >> 20
 
@@ -138,34 +130,34 @@ def lookahead_scaling(data, folder):
 
 
 def instruct_training(data, folder):
-    flan, recipe = fetch_model(PROFILE.summary_model), Recipe(1, 8, 3e-4)
-    words, training, validation = load_tokenizer(flan), news(data, "train", 128), news(data, "validation", 64)
+    """Both sides train the same adapter on the same examples, at the same precision and without dropout."""
+    flan, corpus = fetch_model(PROFILE.curve_model), levels_corpus(files("cnn_dailymail", data))
+    setup, recipe = Setup(flan, PROFILE.curve_model), Recipe(1, 8, 2e-3)
+    training, validation = take(corpus, "train", 256), take(corpus, "validation", 64)
 
-    def encoded(rows):
-        sources, _ = encode_requests(words, plain_prompt, rows["article"], [0] * len(rows), 256)
-        kept = [whole_sentences(words, summary, 64) for summary in rows["summary"]]
-        labels = words(kept, truncation=True, max_length=64).input_ids
-        return {"input_ids": sources, "labels": labels}
-
-    @torch.no_grad()
     def losses(model):
-        rows, tensor = encoded(validation), partial(torch.tensor, device=model.device)
-        pairs = zip(rows["input_ids"], rows["labels"], strict=True)
-        return pd.Series(
-            [model(input_ids=tensor([ids]), labels=tensor([labels])).loss.item() for ids, labels in pairs]
-        )
+        examples = training_examples(validation, score_prompt, setup)
+        with torch.no_grad():
+            return pd.Series([-token_log_p(model.float(), [one])[0].mean().item() for one in examples])
 
     def stock():
-        model = AutoModelForSeq2SeqLM.from_pretrained(flan)
-        return stock_trainer(model, encoded(training), DataCollatorForSeq2Seq(words), recipe, folder)
+        dtype = getattr(torch, choose_precision())
+        model = AutoModelForSeq2SeqLM.from_pretrained(flan, dtype=dtype, dropout_rate=0.0)
+        examples = training_examples(training, score_prompt, setup)
+        rows = {
+            "input_ids": [list(one.source) for one in examples],
+            "labels": [one.cue + one.output for one in examples],
+        }
+        model, collator = (
+            add_adapter(model, RANK, 0, decoder_only=True),
+            DataCollatorForSeq2Seq(load_tokenizer(flan)),
+        )
+        return stock_trainer(model, rows, collator, recipe, folder, bf16=dtype == torch.bfloat16)
 
     baseline_s, theirs = timed(stock)
-    options = {"prompt": plain_prompt, "recipe": recipe, "source_tokens": 256, "summary_tokens": 64}
-    ours_s, ours = timed(lambda: train_instruct(training, flan, folder=folder, **options))
-    check = loss_gap(
-        losses(load_model(ours["model"], AutoModelForSeq2SeqLM)), losses(theirs), validation["id"]
-    )
-    yield row("instruct_training", "stock float32 Trainer", baseline_s, ours_s, check)
+    ours_s, ours = timed(lambda: finetune(training, score_prompt, setup, recipe, folder))
+    check = loss_gap(losses(load_merged(flan, ours["model"], "float32")), losses(theirs), validation["id"])
+    yield row("instruct_training", "stock Trainer and PEFT at the same precision", baseline_s, ours_s, check)
 
 
 def nile_training(data, folder):
@@ -202,30 +194,6 @@ def nile_training(data, folder):
     yield row("nile_training", "stock float32 Trainer", baseline_s, ours_s, check)
 
 
-def ppo(data, folder):
-    flan, articles = fetch_model(PROFILE.summary_model), news(data, "train", 64)
-    settings = PPOSettings(steps=3, prompts=2, rollouts=4, rate=2e-5)
-
-    def plain():
-        torch.manual_seed(0)
-        plain_ppo(
-            load_model(flan, AutoModelForSeq2SeqLM),
-            load_tokenizer(flan),
-            articles["article"],
-            settings,
-            256,
-            32,
-        )
-
-    baseline_s, _ = timed(plain)
-    ours_s, _ = timed(
-        lambda: train_ppo(
-            articles, flan, settings=settings, source_tokens=256, summary_tokens=32, folder=folder
-        )
-    )
-    yield row("ppo", "plain loop", baseline_s, ours_s, "3 steps of 2 articles by 4 rollouts; 4 epochs")
-
-
 def scoring(data, folder):
     summaries = news(data, "train", 0)["summary"].tolist()
     formulas = [textstat.flesch_reading_ease, textstat.gunning_fog, textstat.coleman_liau_index]
@@ -236,7 +204,7 @@ def scoring(data, folder):
 
 
 BENCHMARKS = {
-    f.__name__: f for f in (scoring, lookahead, lookahead_scaling, instruct_training, nile_training, ppo)
+    f.__name__: f for f in (scoring, lookahead, lookahead_scaling, instruct_training, nile_training)
 }
 
 if __name__ == "__main__":

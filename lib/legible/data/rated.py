@@ -1,5 +1,7 @@
 """Readers for the data sets that people rated or labelled, against which the study checks its measures."""
 
+import csv
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from legible.data.rows import drop
 from legible.data.tables import read_table
 
 SUMMEVAL_CRITERIA = ["consistency", "coherence", "fluency", "relevance"]
+_LOOSE_SPACE = re.compile(r" (?=[.,;:!?%)]|n't\b|'(?:s|re|ve|ll|d|m)\b)|(?<=[($]) ")
 TIDE_KINDS = ("fragment", "figurative", "literal")
 TIDE_RENDERINGS = {"f": "figurative", "l": "literal", "a": "equivalent", "x": "nonsense"}
 
@@ -23,6 +26,35 @@ def read_clear(files: list[Path]) -> pd.DataFrame:
     source = table["URL"].where(table["URL"] != "", table["id"])
     table["group"] = table.groupby(source)["id"].transform("first")
     return table[["id", "group", "text", "easiness", "flesch"]].astype({"easiness": float, "flesch": float})
+
+
+def read_cefr(files: list[Path]) -> pd.DataFrame:
+    """CEFR-SP: `id group split text easiness`, from 6 (level A1) to 1 (C2), the mean of two teachers."""
+    parts = []
+    for name, split in {"train": "train", "dev": "validation", "test": "test"}.items():
+        [file] = [file for file in files if file.stem.endswith(name)]
+        table = pd.read_csv(file, sep="\t", names=["text", "first", "second"], quoting=csv.QUOTE_NONE)
+        ids = [f"cefr-{name}-{number:04}" for number in table.index]
+        columns = {"id": ids, "group": ids, "split": split, "text": table["text"].map(untokenized)}
+        parts.append(pd.DataFrame(columns).assign(easiness=7 - (table["first"] + table["second"]) / 2))
+    return pd.concat(parts, ignore_index=True)
+
+
+def untokenized(text: str) -> str:
+    """Without the spaces that a tokenizer put around punctuation."""
+    return _LOOSE_SPACE.sub("", text.replace("-LRB-", "(").replace("-RRB-", ")"))
+
+
+def read_tsar(files: list[Path]) -> pd.DataFrame:
+    """TSAR 2025: `id group text easiness`, for each paragraph (0) and people's rewrites of it at B1 (1) and A2 (2)."""
+    table = pd.read_json(files[0], lines=True, dtype=False)
+    table["group"] = table["text_id"].str.partition("-")[0]
+    level = table["target_cefr"].str.upper().map({"B1": 1, "A2": 2})
+    rewrites = table.assign(text=table["reference"], easiness=level)
+    originals = table.drop_duplicates("group").assign(text=lambda rows: rows["original"], easiness=0)
+    texts = pd.concat([originals, rewrites]).sort_values(["group", "easiness"], ignore_index=True)
+    texts["id"] = texts["group"] + "-" + texts["easiness"].astype(str)
+    return texts[["id", "group", "text", "easiness"]]
 
 
 def read_summeval(files: list[Path]) -> pd.DataFrame:
@@ -46,7 +78,7 @@ def read_summeval(files: list[Path]) -> pd.DataFrame:
 
 
 def read_qags(files: list[Path]) -> pd.DataFrame:
-    """QAGS: `id group article summary supported`, the share of sentences that most raters found supported."""
+    """QAGS's XSum half: `id group article summary supported`, the share of its sentences that most raters accepted."""
     rows = []
     for line in pd.read_json(files[0], lines=True, dtype=False).itertuples():
         sentences = line.summary_sentences

@@ -8,7 +8,8 @@ import torch
 
 from legible.models.device import processes
 
-BATCH_TOKENS = 2048
+Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]  # a number for each text and its counterpart
+BATCH_TOKENS = {"cpu": 512}  # what stays in a CPU's cache. Other devices take 8,192
 
 
 @torch.inference_mode()
@@ -22,9 +23,9 @@ def over_texts(
     waiting = sorted(range(len(distinct)), key=lambda row: -len(encoded.input_ids[row]))
     found = {}  # type: dict[tuple, np.ndarray]
     while waiting:
-        size = max(1, BATCH_TOKENS // len(encoded.input_ids[waiting[0]]))
+        size = max(1, BATCH_TOKENS.get(processes().device.type, 8192) // len(encoded.input_ids[waiting[0]]))
         rows, waiting = waiting[:size], waiting[size:]
         batch = tokenizer.pad([{name: encoded[name][row] for name in encoded} for row in rows])
-        results = work(batch.convert_to_tensors("pt").to(processes().device)).cpu().numpy()
+        results = work(batch.convert_to_tensors("pt").to(processes().device)).float().cpu().numpy()
         found |= {distinct[row]: result for row, result in zip(rows, results, strict=True)}
     return np.array([found[item] for item in items])

@@ -1,11 +1,12 @@
 """Loading and saving models, and turning texts into their input."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModel, AutoTokenizer, GenerationConfig, PreTrainedConfig
+from transformers import AutoModel, AutoTokenizer, GenerationConfig, PreTrainedConfig, logging
 from transformers.activations import NewGELUActivation
 
 from legible.models.device import processes
@@ -18,6 +19,19 @@ def load_tokenizer(folder: Path, **settings: Any) -> Any:
     return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **settings)
 
 
+@contextmanager
+def _quiet_loading() -> Iterator[None]:
+    """transformers would draw a bar, list the layers that we leave out, and give advice that ruins Flan-T5."""
+    level = logging.get_verbosity()
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        logging.set_tqdm_hook(hook)
+
+
 def load_model(
     folder: Path, kind: Any = AutoModel, dtype: torch.dtype = torch.float32, **settings: Any
 ) -> Any:
@@ -26,7 +40,8 @@ def load_model(
     Flan-T5 warns about tied weights as it loads. Leave it so: retying or resizing them ruins the model.
     """
     settings.setdefault("attn_implementation", None)  # or config.json could name a kernel on the hub
-    model = kind.from_pretrained(folder, dtype=dtype, trust_remote_code=False, **settings)
+    with _quiet_loading():
+        model = kind.from_pretrained(folder, dtype=dtype, trust_remote_code=False, **settings)
     if model.can_generate():
         # A checkpoint's own beams, length limits and trigram bans would change every method in silence.
         special = ("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -71,3 +72,15 @@ def in_chunks(
                 done.to_parquet(partial)
     state.wait_for_everyone()
     return pd.concat(map(pd.read_parquet, paths), ignore_index=True)
+
+
+def in_timed_chunks(
+    items: pd.DataFrame, work: Callable[[pd.DataFrame], pd.DataFrame], folder: Path | None, size: int
+) -> pd.DataFrame:
+    """Adds `seconds`: each row's even share of its chunk's time."""
+
+    def timed(chunk: pd.DataFrame) -> pd.DataFrame:
+        began = time.perf_counter()
+        return work(chunk).assign(seconds=(time.perf_counter() - began) / len(chunk))
+
+    return in_chunks(items, timed, folder, size)

@@ -5,16 +5,15 @@ has its own position, and rows of one article share one set of keys.
 """
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
 
 from legible.models.hub import ModelError
+from legible.models.packing import Encodings, encode
 
 Memory = list[tuple[torch.Tensor, torch.Tensor]]  # an article's cross-attention keys and values, by layer
-Nudge = Callable[[int, torch.Tensor], torch.Tensor]  # changes the states that enter the layer of that depth
 
 
 def check_steppable(config: Any) -> None:
@@ -29,7 +28,7 @@ class _PackedLinear(torch.nn.Module):
 
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
+        self.weight, self.bias = linear.weight.new_empty(0), linear.bias  # T5 asks for the weight's type
         self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 64)
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
@@ -39,10 +38,13 @@ class _PackedLinear(torch.nn.Module):
 def packed(model: Any) -> Any:
     """A view of the model for inference on an x86 processor. Elsewhere, the model itself."""
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
-    if model.device.type != "cpu" or not x86:
+    layers = [part for part in model.modules() if isinstance(part, torch.nn.Linear)]
+    if model.device.type != "cpu" or not x86 or not layers:
         return model
     shared: dict[int, Any] = {id(weight): weight for weight in model.parameters()}
-    shared |= {id(part): _PackedLinear(part) for part in model.modules() if isinstance(part, torch.nn.Linear)}
+    # Beside frozen weights, a trainable one is an adapter's: the view has to follow it as it learns.
+    frozen = [layer for layer in layers if not layer.weight.requires_grad]
+    shared |= {id(layer): _PackedLinear(layer) for layer in frozen or layers}
     return copy.deepcopy(model, shared)
 
 
@@ -56,7 +58,7 @@ class Stepper:
         self.is_t5 = model.config.model_type != "bart"
         if self.is_t5:
             self.layers = [block.layer for block in self.decoder.block]
-            self.heads, width, self.scale = model.config.num_heads, model.config.d_kv, 1.0
+            self.heads, width = model.config.num_heads, model.config.d_kv
             bias = self.layers[0][0].SelfAttention.compute_bias(length, length)[0].transpose(0, 1)
         else:
             self.layers, self.heads = list(self.decoder.layers), model.config.decoder_attention_heads
@@ -67,8 +69,8 @@ class Stepper:
         self.bias = bias.detach().masked_fill(future[:, None], -torch.inf).to(model.dtype)
         self.cache = self.bias.new_zeros(len(self.layers), 2, slots, self.heads, length, width)
 
-    def encode(self, source: Sequence[int]) -> Memory:
-        states = self.model.get_encoder()(input_ids=torch.tensor([source], device=self.model.device))[0][0]
+    def encode(self, source: Sequence[int], known: Encodings | None = None) -> Memory:
+        states = known[tuple(source)] if known else encode(self.model, source)
         memory = []
         for layer in self.layers:
             cross = layer[1].EncDecAttention if self.is_t5 else layer.encoder_attn
@@ -80,26 +82,18 @@ class Stepper:
     def copy(self, source: int, target: int, length: int) -> None:
         self.cache[:, :, target, :, :length] = self.cache[:, :, source, :, :length]
 
-    def step(
-        self,
-        rows: list[tuple[int, int, int]],
-        articles: list[tuple[Memory, int]],
-        nudge: Nudge = lambda depth, states: states,
-    ) -> torch.Tensor:
+    def step(self, rows: list[tuple[int, int, int]], articles: list[tuple[Memory, int]]) -> torch.Tensor:
         """The next token's logits for each (token, slot, position). `articles` has each one's count of rows."""
         tokens, self._slots, self._positions = torch.tensor(rows, device=self.model.device).T
         self._articles, self._reach = articles, max(position for _, _, position in rows) + 1
         self._mask = self.bias[self._positions, :, None, : self._reach]
         hidden = self.decoder.embed_tokens(tokens)
-        hidden = nudge(len(self.layers), (self._t5 if self.is_t5 else self._bart)(hidden, nudge))
-        logits = self.model.lm_head.forward(
-            hidden
-        )  # past any hooks, as in the layers: `nudge` stands for them
-        return logits if self.is_t5 else logits + self.model.final_logits_bias
+        if self.is_t5:
+            return self.model.lm_head(self._t5(hidden))
+        return self.model.lm_head(self._bart(hidden)) + self.model.final_logits_bias
 
-    def _t5(self, hidden: torch.Tensor, nudge: Nudge) -> torch.Tensor:
+    def _t5(self, hidden: torch.Tensor) -> torch.Tensor:
         for depth, (first, second, feed_forward) in enumerate(self.layers):
-            hidden = nudge(depth, hidden)
             own, cross, normed = first.SelfAttention, second.EncDecAttention, first.layer_norm(hidden)
             hidden = hidden + own.o(self._attend_self(depth, own.q(normed), own.k(normed), own.v(normed)))
             hidden = hidden + cross.o(self._attend_article(depth, cross.q(second.layer_norm(hidden))))
@@ -109,11 +103,11 @@ class Stepper:
             hidden = hidden * self.model.config.d_model**-0.5
         return hidden
 
-    def _bart(self, hidden: torch.Tensor, nudge: Nudge) -> torch.Tensor:
+    def _bart(self, hidden: torch.Tensor) -> torch.Tensor:
         places = self.decoder.embed_positions
         hidden = self.decoder.layernorm_embedding(hidden + places.weight[self._positions + places.offset])
         for depth, layer in enumerate(self.layers):
-            own, cross, hidden = layer.self_attn, layer.encoder_attn, nudge(depth, hidden)
+            own, cross = layer.self_attn, layer.encoder_attn
             attended = self._attend_self(depth, own.q_proj(hidden), own.k_proj(hidden), own.v_proj(hidden))
             hidden = layer.self_attn_layer_norm(hidden + own.out_proj(attended))
             attended = self._attend_article(depth, cross.q_proj(hidden))
@@ -124,19 +118,26 @@ class Stepper:
     def _split(self, states: torch.Tensor) -> torch.Tensor:
         return states.view(len(states), self.heads, -1)
 
+    def _attend(
+        self, query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, bias: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        # For a few queries, two plain products are up to four times as fast as PyTorch's fused attention.
+        scores = (query if self.is_t5 else query * self.scale) @ keys.mT
+        return (scores if bias is None else scores + bias).softmax(-1) @ values
+
     def _attend_self(self, depth: int, query: torch.Tensor, *key_and_value: torch.Tensor) -> torch.Tensor:
         seen = []
         for store, new in zip(self.cache[depth], key_and_value, strict=True):
             store[self._slots, :, self._positions] = self._split(new)
             seen.append(store[:, :, : self._reach].index_select(0, self._slots))
         query = self._split(query)[:, :, None]
-        return scaled_dot_product_attention(query, seen[0], seen[1], self._mask, scale=self.scale).flatten(1)
+        return self._attend(query, seen[0], seen[1], self._mask).flatten(1)
 
     def _attend_article(self, depth: int, query: torch.Tensor) -> torch.Tensor:
         # An article's rows stand where a sequence of queries would, so that its keys are read once.
         queries = self._split(query).transpose(0, 1)[None].split([rows for _, rows in self._articles], dim=2)
         attended = [
-            scaled_dot_product_attention(rows, *memory[depth], scale=self.scale)
+            self._attend(rows, *memory[depth])
             for rows, (memory, _) in zip(queries, self._articles, strict=True)
         ]
         return torch.cat(attended, dim=2)[0].transpose(0, 1).flatten(1)

@@ -137,6 +137,33 @@ def bucketed_batches(lengths: Sequence[int], recipe: Recipe) -> list[np.ndarray]
     return batches
 
 
+def batches_to_do(learner: Learner, lengths: Sequence[int], recipe: Recipe) -> Iterator[list[int]]:
+    """The rows of each step that is left. The learning rate warms up, and then falls in a line to 0."""
+    if not len(lengths):
+        raise ValueError("There are no examples to train on. Raise the number of training rows.")
+    batches = bucketed_batches(lengths, recipe)
+    warmup = math.ceil(0.06 * len(batches))
+    for step in learner.steps(len(batches), recipe.seed):
+        share = min((step + 1) / warmup, (len(batches) - step) / (len(batches) - warmup + 1))
+        learner.optimizer.param_groups[0]["lr"] = recipe.rate * share
+        learner.model.train(recipe.dropout)
+        yield batches[step].tolist()
+    learner.model.eval()
+
+
+def my_share(summed_loss: Callable[[list], torch.Tensor], rows: list, precision: str) -> torch.Tensor:
+    """The summed loss of this process's part of the rows."""
+    state = processes()
+    mine = rows[state.process_index :: state.num_processes]
+    with autocast(precision):
+        # A process left without a row still has to take part in the sum of the gradients.
+        return summed_loss(mine) if mine else 0 * summed_loss(rows[:1])
+
+
+def trainable(model: torch.nn.Module, rate: float) -> dict[str, Any]:
+    return {"params": [weight for weight in model.parameters() if weight.requires_grad], "lr": rate}
+
+
 def fit(
     model: torch.nn.Module,
     summed_loss: Callable[[list[int]], torch.Tensor],
@@ -151,27 +178,16 @@ def fit(
     `summed_loss(rows)` adds up the loss of those examples, and `counts` says how many terms each adds.
     Training ends early if `healthy()` is false after an epoch.
     """
-    if not len(lengths):
-        raise ValueError("There are no examples to train on. Raise the number of training rows.")
-    state, batches = processes(), bucketed_batches(lengths, recipe)
-    weights = [weight for weight in model.parameters() if weight.requires_grad]
-    learner = Learner(model, [{"params": weights, "lr": recipe.rate}], folder)
-    warmup = math.ceil(0.06 * len(batches))
-    for step in learner.steps(len(batches), recipe.seed):
-        if step and step % (len(batches) // recipe.epochs) == 0:
+    learner = Learner(model, [trainable(model, recipe.rate)], folder)
+    for rows in batches_to_do(learner, lengths, recipe):
+        step = len(learner.curve)
+        if step and step % math.ceil(len(lengths) / recipe.batch_size) == 0:
             model.eval()
             if not healthy():
                 break
-        model.train(recipe.dropout)
-        share = min((step + 1) / warmup, (len(batches) - step) / (len(batches) - warmup + 1))
-        learner.optimizer.param_groups[0]["lr"] = recipe.rate * share
-        rows = batches[step].tolist()
-        mine = rows[state.process_index :: state.num_processes]
-        with autocast(recipe.precision):
-            # A process left without a row still has to take part in the sum of the gradients.
-            loss = summed_loss(mine) if mine else 0 * summed_loss(rows[:1])
-        learner.curve.append({"step": step, "loss": learner.update(loss / sum(counts[row] for row in rows))})
-    model.eval()
+            model.train(recipe.dropout)
+        loss = my_share(summed_loss, rows, recipe.precision) / sum(counts[row] for row in rows)
+        learner.curve.append({"step": step, "loss": learner.update(loss)})
     return pd.DataFrame(learner.curve)
 
 

@@ -7,11 +7,11 @@ import pandas as pd
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, NoRepeatNGramLogitsProcessor
 
-from legible.models.generation import greedy
+from legible.models.decoding import generate, greedy
 from legible.models.loading import load_model, load_tokenizer, save_model
+from legible.models.packing import Example
 from legible.models.stepper import Stepper
 from legible.models.training import Recipe, fit_seq2seq
-from legible.models.unrolling import unroll
 from legible.nile.prompts import BANNED_REPEAT, generator_kind, prompts, prompts_and_targets, written_for
 
 
@@ -52,7 +52,7 @@ def explain(
     def write(chunk: pd.DataFrame) -> list[str]:
         sources = prompts(chunk, tokenizer, kind, language, tokens)
         if network.config.model_type in ("t5", "mt5"):
-            written = _unroll_without_repeats(network, sources, tokens)
+            written = _write_without_repeats(network, sources, tokens)
             return [text.strip() for text in tokenizer.batch_decode(written, skip_special_tokens=True)]
         ban = [_BanWithinExplanation(max(map(len, sources)) if kind == "causal" else 1)]
         return greedy(network, tokenizer, sources, tokens, logits_processor=ban)
@@ -71,15 +71,12 @@ class _BanWithinExplanation(NoRepeatNGramLogitsProcessor):
         return super().__call__(input_ids[:, self.prompt_length :], scores)
 
 
-def _unroll_without_repeats(network: Any, sources: list[list[int]], tokens: int) -> list[list[int]]:
-    """What `generate` writes, but finished rows cost nothing more."""
+def _write_without_repeats(network: Any, sources: list[list[int]], tokens: int) -> list[list[int]]:
+    """What transformers' `generate` writes, but finished rows cost nothing more."""
     ban = NoRepeatNGramLogitsProcessor(BANNED_REPEAT)
-    written = torch.zeros(len(sources), tokens, dtype=torch.long, device=network.device)
-    places = iter(range(tokens))
 
-    def choose(rows: list[int], logits: torch.Tensor) -> torch.Tensor:
-        place = next(places)
-        written[rows, place] = chosen = ban(written[rows, :place], logits).argmax(-1)
-        return chosen
+    def choose(logits: torch.Tensor, written: list[list[int]]) -> torch.Tensor:
+        return ban(logits.new_tensor(written, dtype=torch.long), logits).argmax(-1)  # type: ignore[arg-type]
 
-    return unroll(Stepper(network, len(sources), tokens), sources, tokens, choose)
+    requests = [Example(tuple(source)) for source in sources]
+    return generate(Stepper(network, len(sources), tokens), requests, tokens, choose)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sacrebleu import sentence_chrf
 
-from legible.models.judges import bertscorer
+from legible.metrics.overlap import bertscorer
 from legible.nile.controls import with_gold
 from legible.nile.probes import shuffled
 from legible.nile.processors import LABELS

@@ -1,4 +1,4 @@
-"""From predictions to accuracies, in percent. Every interval resamples groups of twins."""
+"""From predictions to accuracies, in percent. Every interval resamples groups of twins, and a gap's also seeds."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ import pandas as pd
 from legible.stats import Interval, bootstrap
 
 UNKNOWN = Interval(np.nan, np.nan, np.nan)
+SIGNS = (1, -1, -1, 1)
 THRESHOLDS = (0, 50, 60)
 
 
@@ -47,12 +48,31 @@ def accuracy_table(predictions: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def _over_rows_and_seeds(sides: list[pd.DataFrame], groups: pd.Series) -> Interval:
+    """Each side has a column for each of its seeds. A draw takes groups of rows, and seeds.
+
+    Sides that have the same seeds are paired by them, since one classifier may stand behind both.
+    """
+    if groups.empty:
+        return UNKNOWN
+    rng, right = np.random.default_rng(0), [side.loc[groups.index].to_numpy() for side in sides]
+    seeds = [tuple(side.columns) for side in sides]
+
+    def gap(rows: np.ndarray, resampled: bool = True) -> float:
+        drawn = {own: rng.choice(len(own), len(own), replace=resampled) for own in dict.fromkeys(seeds)}
+        means = [side[rows][:, drawn[own]].mean() for side, own in zip(right, seeds, strict=True)]
+        return float(np.dot(SIGNS[: len(means)], means))
+
+    every_row = np.arange(len(groups))
+    return bootstrap(every_row, groups=groups, statistic=gap)._replace(value=gap(every_row, resampled=False))
+
+
 def accuracy_gap(*predictions: pd.DataFrame) -> dict[str, Any]:
-    """The first predictions' accuracy less the second's, paired by row. Given four, that gap less the next."""
-    rows = list(map(by_row, predictions))
-    gap: pd.Series = sum(sign * own["right"] for sign, own in zip((1, -1, -1, 1), rows, strict=False))
-    interval = mean_of(gap, rows[0]["group"])
-    seeds = min(side["seed"][~side["collapsed"]].nunique() for side in predictions)
+    """The first predictions' accuracy minus the second's, paired by row. Given four, that gap minus the next."""
+    sides = [_usable(side).pivot(index="id", columns="seed", values="right") for side in predictions]
+    gap: pd.Series = sum(sign * side.mean(axis=1) for sign, side in zip(SIGNS, sides, strict=False))
+    interval = _over_rows_and_seeds(sides, by_row(predictions[0])["group"][gap.dropna().index])
+    seeds = min(len(side.columns) for side in sides)
     return {
         "seeds": seeds,
         "n": gap.count(),

@@ -12,6 +12,7 @@ from typing import Any
 import nbformat
 import pandas as pd
 
+import legible
 from legible.study import places
 from legible.study.profile import StudyError
 
@@ -45,7 +46,9 @@ def as_exercise(function: FunctionType) -> str:
         if isinstance(value := function.__globals__.get(name), ModuleType):
             imports.append(f"import {value.__name__}" + f" as {name}" * (name != value.__name__))
         elif name in function.__globals__:
-            imports.append(f"from {function.__module__} import {name}")
+            imports.append(
+                f"from {'legible' if name in legible.__all__ else function.__module__} import {name}"
+            )
     marked = [*lines[:head], "    ### BEGIN SOLUTION", *lines[head:], "    ### END SOLUTION"]
     return "\n".join([*sorted(imports, reverse=True), "", "", *marked]).strip()
 

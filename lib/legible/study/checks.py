@@ -28,7 +28,7 @@ def _check_data(run: Run, numbers: set[str]) -> None:
     if numbers & {"01", *SUMMARIES}:
         run.articles()
     if numbers - {"06", "07"} and p.clear:
-        run.path("clear")
+        run.path("clear"), run.path("cefr_sp"), run.path("tsar")
     if "05" in numbers and p.rated_summaries:
         run.path("summeval"), run.path("qags")
     if "05" in numbers and p.ratings == "public":
@@ -58,7 +58,7 @@ def _check_depth(run: Run, setting: str, model: str) -> None:
 
 
 def _check_judges(run: Run, numbers: set[str]) -> None:
-    from legible.models.consistency import label_places
+    from legible.metrics.consistency import LABELS, label_place
 
     p = run.profile
     if p.clear:
@@ -66,13 +66,13 @@ def _check_judges(run: Run, numbers: set[str]) -> None:
     if not (numbers & SUMMARIES or p.rated_summaries):
         return
     _check_depth(run, "bertscore_layer", "bertscore_model")
-    label_places(_config(run, "consistency_model"), p.consistency_judge)
     for measure in ("consistency", "coherence"):
-        if (
-            getattr(p, f"{measure}_judge") == "unieval"
-            and _config(run, f"{measure}_model").model_type != "t5"
-        ):
-            raise StudyError(f"{measure}_model: the unieval judge needs a UniEval model, which is a T5.")
+        if (judge := getattr(p, f"{measure}_judge")) in LABELS:
+            label_place(_config(run, f"{measure}_model"), judge)
+        elif judge != "flow" and _config(run, f"{measure}_model").model_type != "t5":
+            raise StudyError(
+                f"{measure}_model: the {judge} judge needs a T5. Change that, or {measure}_judge."
+            )
 
 
 def _check_summarizers(run: Run, numbers: set[str]) -> None:
@@ -87,7 +87,7 @@ def _check_summarizers(run: Run, numbers: set[str]) -> None:
                 f"{getattr(p, setting)} takes {window} tokens. Lower {lower} and summary_tokens."
             )
 
-    for setting in ["summary_model", "prompted_model"] if "04" in numbers else ["summary_model"]:
+    for setting in ["summary_model", "curve_model"] if p.curve_examples and p.levels else ["summary_model"]:
         if not (config := _config(run, setting)).is_encoder_decoder:
             raise StudyError(
                 f"{setting}: {getattr(p, setting)} is not an encoder-decoder model. Name one, like T5."
@@ -102,11 +102,8 @@ def _check_summarizers(run: Run, numbers: set[str]) -> None:
         check_window(
             "causal_model", p.causal_source_tokens + INSTRUCTION + p.summary_tokens, "causal_source_tokens"
         )
-        for setting in ("ppo_prompts", "steered_ppo_prompts"):
-            if getattr(p, setting) < p.processes:
-                raise StudyError(
-                    f"{setting}: each of the {p.processes} processes needs an article. Raise it."
-                )
+        if p.ppo_prompts < p.processes:
+            raise StudyError(f"ppo_prompts: each of the {p.processes} processes needs an article. Raise it.")
 
 
 def _check_rewriter(run: Run) -> None:

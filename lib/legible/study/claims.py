@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import pandas as pd
+
 from legible.data.published import CITATIONS
 from legible.stats import Interval
 
@@ -30,6 +32,7 @@ TALK_STATEMENTS = {
 NOT_COMPARABLE = "not comparable"
 RE_ANALYSIS = "re-analysis only"
 UNTESTABLE = "untestable at this scale"
+WEAKEST_FIRST = ["not reproduced", UNTESTABLE, NOT_COMPARABLE, "inconclusive", RE_ANALYSIS, "reproduced"]
 
 
 def verdict_on(ours: Interval, published: float) -> str:
@@ -38,6 +41,12 @@ def verdict_on(ours: Interval, published: float) -> str:
     if far < abs(published) / 2:
         return "not reproduced"
     return "reproduced" if near > 0 else "inconclusive"
+
+
+def deciding_tests(tests: pd.DataFrame) -> pd.DataFrame:
+    """One row for each claim. A claim holds only if all its parts do, so its weakest test decides it."""
+    strength = tests["verdict"].map({verdict: place for place, verdict in enumerate(WEAKEST_FIRST)})
+    return tests.loc[strength.fillna(0).groupby([tests["source"], tests["claim"]]).idxmin()]
 
 
 def detectable(ours: Interval) -> float:
@@ -49,7 +58,7 @@ def detectable(ours: Interval) -> float:
 def claim(
     number: int, measure: str, ours: Interval, verdict: str, published: float = math.nan, source: str = PAPER
 ) -> dict[str, Any]:
-    """One row of `claims.csv`. `measure` says what `published` and `ours` are figures of."""
+    """One test of a claim. `measure` says what `published` and `ours` are figures of."""
     return {
         "claim": number,
         "source": source,

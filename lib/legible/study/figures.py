@@ -3,7 +3,6 @@
 import base64
 import zlib
 from importlib.metadata import distribution
-from itertools import cycle
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -14,15 +13,16 @@ from IPython.display import display
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 _PALETTE = [*sns.color_palette("colorblind").as_hex(), "#000000", "#6a3d9a", "#7a5200", "#00565c", "#9aa300"]
 _PALETTE += ["#b00020", "#f4a6a6", "#5c5c8a"]
 _COLOURS = {
     **{"no_control": 7, "category_instruct": 1, "score_instruct": 0},
     **{"score_instruct_ppo": 2, "score_instruct_lookahead": 3, "no_control_lookahead": 5},
-    **{"steered_instruct": 9, "steered_instruct_ppo": 13, "extractive_select": 12, "best_of_k": 14},
+    **{"extractive_select": 12, "best_of_k": 14},
     **{"ours": 11, "reference": 10, "lead_3": 6},
-    **{"grpo": 15, "grpo_start": 16, "prompted": 17},
+    **{"grpo": 15, "grpo_start": 16, "prompted_llm": 13},
     **{"baseline": 7, "nile_ph": 1, "nile_ns": 0, "english": 7, "natural": 0, "literal": 3},
     **{"nile": 2, "nile_ph_quoted": 4, "ours_baseline": 5},
 }
@@ -97,17 +97,48 @@ def requested_against_observed(levels: pd.DataFrame) -> Figure:
     return figure
 
 
-def control_against(control: pd.DataFrame, measures: dict[str, str]) -> Figure:
-    """Each system's FRE Δ and its interval, against each measure. `measures` gives the axes' labels."""
-    figure, panels = plt.subplots(1, len(measures), figsize=(10, 4.6), sharey=True, squeeze=False)
-    for axes, (measure, label) in zip(panels[0], measures.items(), strict=True):
-        for row, marker in zip(control.to_dict("records"), cycle("osD^v"), strict=False):
-            shade = colour(row["system"])
-            axes.vlines(row[measure], row["lo"], row["hi"], color=shade)
-            axes.plot(row[measure], row["fre_delta"], marker, color=shade, label=row["system"])
-        axes.set(xlabel=label, ylim=(0, 1.05 * control[["fre_delta", "hi"]].max(axis=None)))
-    panels[0, 0].set_ylabel("FRE Δ (lower is better; 95% interval)")
-    figure.legend(
-        *panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
-    )
+def good_against_miss(points: pd.DataFrame) -> Figure:
+    """Each system's `good` against its `fre_delta`. `good_lo`, `good_hi`, `lo` and `hi` are their intervals."""
+    figure, axes = plt.subplots(figsize=(7.5, 4.6))
+    for row in points.itertuples():
+        shade = colour(str(row.system))
+        axes.plot(
+            [row.lo, row.hi],
+            [row.good] * 2,
+            [row.fre_delta] * 2,
+            [row.good_lo, row.good_hi],
+            color=shade,
+            lw=1,
+        )
+        axes.plot(row.fre_delta, row.good, "o", color=shade)
+    axes.set(xlim=(0, 1.2 * points["hi"].max()), ylim=(0, 104))
+    axes.set_xlabel("miss of the requested reading ease, in points (lower is better)")
+    axes.set_ylabel("good summaries, in percent (higher is better)")
+    label_points(axes, points["system"], points["fre_delta"], points["good"])
+    return figure
+
+
+def label_points(axes: Axes, names: pd.Series, xs: pd.Series, ys: pd.Series) -> None:
+    """Writes each name beside its point, or as little above or below it as keeps it clear of the others."""
+    axes.figure.draw_without_rendering()  # type: ignore[union-attr]
+    taken = [Bbox([axes.transData.transform(point)] * 2).padded(4) for point in zip(xs, ys, strict=True)]
+    for name, x, y in zip(names, xs, ys, strict=True):
+        label = axes.annotate(name, (x, y), (6, 3), textcoords="offset points", size=9)
+        for rise in (3, -11, 14, -22, 25, -33):
+            label.set_y(rise)
+            if not label.get_window_extent().count_overlaps(taken):
+                break
+        taken.append(label.get_window_extent())
+
+
+def control_curves(curve: pd.DataFrame) -> Figure:
+    figure, axes = plt.subplots(figsize=(7.5, 4))
+    for (references, prompt), own in curve.groupby(["references", "prompt"], sort=False):
+        shade = colour(f"{prompt}_instruct")
+        axes.plot(own["examples"], own["fre_r"], "o-" if references == "levels" else "x--", color=shade)
+        axes.fill_between(own["examples"], own["lo"], own["hi"], color=shade, alpha=0.15, linewidth=0)
+    axes.set(xlabel="training examples", ylabel="correlation with the target (95% interval)")
+    axes.set_xlim(0, 1.3 * curve["examples"].max())
+    last = curve[curve["examples"] == curve["examples"].max()]
+    label_points(axes, last["references"] + ", by " + last["prompt"], last["examples"], last["fre_r"])
     return figure

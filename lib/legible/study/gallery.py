@@ -43,14 +43,19 @@ def _section(number: int, rows: pd.DataFrame) -> str:
     return "\n".join([*lines, "</tbody></table>"])
 
 
-def gallery_markdown(run: Path) -> str | None:
-    """The page for a run's `examples` folder, or None if no system has written there."""
+def read_examples(run: Path) -> pd.DataFrame:
+    """What every system wrote into a run's `examples` folder."""
     examples = [
         pd.read_json(file, lines=True, dtype=False).assign(system=file.stem.split("system_", 1)[1])
         for file in sorted(run.glob("examples/*system_*.jsonl"))
     ]
-    if not examples:
+    return pd.concat(examples, ignore_index=True) if examples else pd.DataFrame()
+
+
+def gallery_markdown(run: Path) -> str | None:
+    """The page for a run, or None if no system has written there."""
+    if (examples := read_examples(run)).empty:
         return None
-    articles = pd.concat(examples).groupby("id", sort=False)
+    articles = examples.groupby("id", sort=False)
     sections = [_section(number, rows) for number, (_, rows) in enumerate(articles, 1)]
     return "\n\n".join([INTRODUCTION, *sections]) + "\n"

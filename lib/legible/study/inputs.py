@@ -13,6 +13,7 @@ from legible.study import places
 from legible.study.fingerprint import digest, file_digest
 from legible.study.profile import DATA_SETS, MODELS, Profile, StudyError
 
+PACKAGED = {"shipped_adapters": "adapters", "levels_corpus": "data/levels_corpus"}
 COLUMNS = {
     "articles": "article_columns",
     "nli": "nli_columns",
@@ -32,6 +33,8 @@ def find(name: str, profile: Profile, data: Path | None) -> Any:
     value = getattr(profile, name, None)
     if name in MODELS:
         return fetch_model(str(value))
+    if name in PACKAGED:
+        return places.PACKAGE / PACKAGED[name]
     if not isinstance(value, str):
         return locate(name, data, places.cache() / "downloads")
     if source_name(profile, name) != "file":

@@ -9,6 +9,7 @@ from legible.data.published import published
 from legible.nile.tables import accuracy_gap
 from legible.stats import Interval
 from legible.study.claims import NOT_COMPARABLE, TALK, UNTESTABLE, claim, detectable, verdict_on
+from legible.study.run import Run
 
 Cells = dict[tuple[str, str, str], pd.DataFrame]  # predictions by language, variant and processor
 NAMES = {"en": "English", "ko": "Korean"}
@@ -17,6 +18,11 @@ BASELINE, PH, NS = ("baseline", "none"), ("nile_ph", "append"), ("nile_ns", "app
 
 def talk_accuracy() -> pd.Series:
     return published("yoon2022_nile").set_index(["language", "variant", "processor"])["accuracy"].sort_index()
+
+
+def trained_on(run: Run) -> str:
+    english = {"flute": "FLUTE", "sample": "the built-in sample"}.get(run.settings.nli, "the user's rows")
+    return f"{english}, in English and in Korean translation"
 
 
 def _claim(
@@ -35,13 +41,13 @@ def nile_claims(cells: Cells, explains: dict[str, bool], like_generators: bool) 
             gap = accuracy_gap(cells[code, *cell], cells[code, *BASELINE])
             theirs, obstacle = talk[code, *cell] - talk[code, *BASELINE], "" if explains[code] else UNTESTABLE
             rows.append(
-                _claim(number, f"{name} less the baseline, {language}", gap, theirs, code == "en", obstacle)
+                _claim(number, f"{name} minus the baseline, {language}", gap, theirs, code == "en", obstacle)
             )
     four = [(code, *cell) for code in ("ko", "en") for cell in (PH, BASELINE)]
     theirs = talk[four[0]] - talk[four[1]] - talk[four[2]] + talk[four[3]]
     obstacle = NOT_COMPARABLE if not like_generators else "" if all(explains.values()) else UNTESTABLE
     gap = accuracy_gap(*(cells[cell] for cell in four))
-    return [*rows, _claim(2, "that gap in Korean less that in English", gap, theirs, False, obstacle)]
+    return [*rows, _claim(2, "that gap in Korean minus that in English", gap, theirs, False, obstacle)]
 
 
 def translation_claim(

@@ -23,7 +23,7 @@ DATA_SETS = {  # any other value of these settings is the user's own file
 MODELS = (
     "summary_model",
     "rewriter_model",
-    "prompted_model",
+    "curve_model",
     "causal_model",
     "bertscore_model",
     "consistency_model",
@@ -40,7 +40,25 @@ MODELS = (
 )
 PATHS = (*DATA_SETS, *MODELS, "ratings_key", "accelerate_config")
 # Settings of earlier versions. A profile that has them loads, with a notice.
-REMOVED = ("shortening_tries", "untrained_model")
+REMOVED = (
+    *(
+        "shortening_tries",
+        "untrained_model",
+        "prompted_model",
+        "decode_batch",
+        "lookahead_sweep",
+        "sweep_articles",
+    ),
+    *(
+        "steering_examples",
+        "steering_rate",
+        "loop_examples",
+        "loop_rate",
+        "calibration_articles",
+        "tally_rate",
+    ),
+    *("steered_ppo_steps", "steered_ppo_prompts", "steered_ppo_rate"),
+)
 
 
 class StudyError(Exception):
@@ -97,32 +115,30 @@ class Profile(BaseModel):
     clear: bool
     rated_summaries: bool
 
+    levels: bool
     summary_model: Name
+    adapters: Literal["shipped", "new"]
+    instruct_in: Literal["decoder", "encoder"]
     targets: Annotated[list[Annotated[int, Field(ge=0, le=120)]], AfterValidator(_distinct)]
     train_articles: Size
     eval_articles: Size
     few_articles: Count
+    judged_articles: Size
     example_articles: Count
     source_tokens: Annotated[int, Field(ge=32, le=16_384)]
     summary_tokens: Annotated[int, Field(ge=4, le=1024)]
-    decode_batch: Count
     instruct_epochs: Count
     instruct_batch: Count
     instruct_rate: Rate
+    curve_model: Name
+    curve_examples: list[Count]
+    curve_rate: Rate
     ppo_steps: Count
     ppo_prompts: Count
     ppo_rollouts: Annotated[int, Field(ge=2)]  # a rollout is judged against the others for its article
     ppo_epochs: Count
     ppo_rate: Rate
-    steering_examples: Size
-    steering_rate: Rate
-    loop_examples: Size
-    loop_rate: Rate
-    calibration_articles: Count
-    steered_ppo_steps: Count
-    steered_ppo_prompts: Count
-    steered_ppo_rate: Rate
-    tally_rate: Rate
+    ppo_credit: Literal["discounted", "whole"]
     causal_model: Name
     causal_source_tokens: Annotated[int, Field(ge=8, le=16_384)]
     causal_examples: Size
@@ -132,16 +148,13 @@ class Profile(BaseModel):
     lookahead_k: Annotated[int, Field(ge=1, le=100)]
     lookahead_n: Size
     lookahead_w: Annotated[float, Field(ge=0)]
-    lookahead_sweep: list[Annotated[list[Size], Field(min_length=2, max_length=2)]]
-    sweep_articles: Count
     drafts: Annotated[int, Field(ge=1, le=1000)]
     rewriter: Name
     rewriter_model: Name
-    prompted_model: Name
 
     bertscore_model: Name
     bertscore_layer: Count
-    consistency_judge: Literal["entailment", "factcc", "unieval"]
+    consistency_judge: Literal["question", "entailment", "factcc", "unieval"]
     consistency_model: Name
     coherence_judge: Literal["flow", "unieval"]
     coherence_model: Name

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from legible.models.resume import partial_files, whole_file
 from legible.study import places
+from legible.study.claims import deciding_tests
 from legible.study.fingerprint import digest, file_digest, module_digest
 from legible.study.profile import StudyError
 from legible.study.progress import notify
@@ -22,7 +23,7 @@ from legible.study.progress import notify
 FORMAT = 1
 RESULTS = ("scores/", "examples/")  # all that a replay needs
 REPORTS = ("tables/", "figures/")
-CLAIMS = "tables/claims.csv"
+JOINED = ("claims", "extensions")  # tables that gather each notebook's part
 Entry = dict[str, Any]
 
 
@@ -94,13 +95,11 @@ class Record:
             files = {name: before[name] for name in before if replay or name.startswith("ratings/")}
             files = {name: files[name] for name in files if (self.folder / name).exists()}
             files |= {name: file_digest(path) for name, path in new.items()}
-            claims = self._join_claims(entries | {notebook: {"files": files}}, new, Path(scratch, "new.csv"))
-            if claims:
-                new = new | {CLAIMS: claims}
-            if earlier := self._join_claims(entries, {}, Path(scratch, "earlier.csv")):
-                before = before | {CLAIMS: file_digest(earlier)}
+            joined = self._join(entries | {notebook: {"files": files}}, new, Path(scratch, "new"))
+            earlier = self._join(entries, {}, Path(scratch, "earlier"))
+            new, before = new | joined, before | {name: file_digest(path) for name, path in earlier.items()}
             new = {name: path for name, path in new.items() if not self.holds(name, file_digest(path))}
-            outdated = [name for name in before if name not in files and (name != CLAIMS or not claims)]
+            outdated = [name for name in before if name not in files and name not in joined]
             if notebook not in entries:
                 self.refuse_foreign([name for name in new if name not in before])
             precious = [name for name in [*new, *outdated] if not self.holds(name, before.get(name))]
@@ -139,16 +138,20 @@ class Record:
             f"This run changes or no longer makes {listed}. What was there is kept in {places.shown(aside)}."
         )
 
-    def _join_claims(self, entries: dict[str, Entry], new: dict[str, Path], joined: Path) -> Path | None:
-        """Writes the notebooks' own tables of claims as one, if there are any."""
-        names = [name for entry in entries.values() for name in entry["files"]]
-        paths = [
-            new.get(name, self.folder / name) for name in sorted(names) if name.startswith("tables/claims_")
-        ]
-        if not (parts := [pd.read_csv(path) for path in paths if path.is_file()]):
-            return None
-        claims = pd.concat(parts).sort_values(["source", "claim"], kind="stable")
-        claims.to_csv(joined, index=False, lineterminator="\n")
+    def _join(self, entries: dict[str, Entry], new: dict[str, Path], scratch: Path) -> dict[str, Path]:
+        """Writes each `JOINED` table of which some notebook has a part."""
+        names, joined = sorted(name for entry in entries.values() for name in entry["files"]), {}
+        scratch.mkdir()
+        for table in JOINED:
+            paths = [
+                new.get(name, self.folder / name) for name in names if name.startswith(f"tables/{table}_")
+            ]
+            if parts := [pd.read_csv(path) for path in paths if path.is_file()]:
+                rows = pd.concat(parts, ignore_index=True).sort_values(["source", "claim"], kind="stable")
+                joined[f"tables/{table}.csv"] = path = scratch / table
+                (deciding_tests(rows) if table == "claims" else rows).to_csv(
+                    path, index=False, lineterminator="\n"
+                )
         return joined
 
     def publish_executed(self, executed: Path) -> None:
@@ -214,9 +217,9 @@ class Record:
             if module_digest(module) != stored:
                 return f"the code of {module} has changed"
         for earlier, stored in entry["read"].items():
-            if earlier not in entries or offered(entries[earlier]) != stored:
+            if (offered(entries[earlier]) if earlier in entries else {}) != stored:
                 return f"the results of {earlier} have changed"
-            if self.staleness(earlier, settings, input_digest):
+            if stored and self.staleness(earlier, settings, input_digest):
                 return f"it rests on {earlier}, which is stale"
         for name, stored in entry["inputs"].items():
             if input_digest(name) != stored:

@@ -195,13 +195,16 @@ class Run(Stages):
         """Makes the notebook stale once that module's code changes."""
         self._entry["code"][module] = module_digest(module)
 
-    def recipe(self, epochs: int, batch_size: int, rate: float, seed: int) -> "Recipe":
-        """`auto` is settled here, so that a model trained at one precision is never taken for the other."""
+    def precision(self) -> str:
+        """`auto` is settled here, so that a result at one precision is never taken for the other."""
         from legible.models.device import choose_precision
+
+        return self.fact("precision", lambda: choose_precision(self.settings.precision))
+
+    def recipe(self, epochs: int, batch_size: int, rate: float, seed: int) -> "Recipe":
         from legible.models.training import Recipe
 
-        precision = self.fact("precision", lambda: choose_precision(self.settings.precision))
-        return Recipe(epochs, batch_size, rate, seed, self.settings.dropout, precision)
+        return Recipe(epochs, batch_size, rate, seed, self.settings.dropout, self.precision())
 
     def _save(self, name: str, frame: pd.DataFrame) -> None:
         self._refuse_in_replay()
@@ -281,6 +284,15 @@ class Run(Stages):
             lambda name: inputs.input_digest(inputs.find(name, self.profile, self.data)),
         )
 
+    def has(self, notebook: str) -> bool:
+        """Whether that notebook has been run in this folder. If not, this one becomes stale once it is."""
+        if self.replay:
+            return bool(self._entry["read"].get(notebook))
+        if notebook not in self.record.entries():
+            self._entry["read"][notebook] = {}
+            return False
+        return True
+
     def needs(self, *notebooks: str) -> None:
         """Stops, with the command to run, unless those notebooks' results are there and current."""
         fault = self.record.damage if self.replay else self.staleness
@@ -344,10 +356,14 @@ class Run(Stages):
         show.write_csv(frame, self.file(f"tables/{name}.csv"))
         show.table((frame.query(where) if where else frame)[columns or frame.columns])
 
-    def claims(self, rows: list[dict[str, Any]], *more_columns: str) -> None:
-        """Shows this notebook's verdicts, which `finish` joins with the other notebooks' in `claims.csv`."""
+    def claims(self, rows: Any, trained_on: str, *more_columns: str, table: str = "claims") -> None:
+        """Shows this notebook's tests of the sources' claims. `finish` joins all notebooks' into `claims.csv`.
+
+        With `table="extensions"`, they are tests of our own systems, for `extensions.csv`.
+        """
+        frame = pd.DataFrame(rows).assign(trained_on=trained_on, notebook=self.notebook)
         shown = ["claim", "statement", "measure", "published", "ours", "lo", "hi", *more_columns, "verdict"]
-        self.table(f"claims_{self.notebook[:2]}", pd.DataFrame(rows).assign(notebook=self.notebook), shown)
+        self.table(f"{table}_{self.notebook[:2]}", frame, shown)
 
     def figure(self, name: str, figure: Figure, description: str) -> None:
         figures.save_and_show(figure, self.file(f"figures/{name}.png"), description)

@@ -15,10 +15,7 @@ from legible.summaries.extractive import extract
 from legible.summaries.targets import target_of
 from legible.text import fre_or_nan, score_text
 
-METHODS = ("rewrite", "compose", "lookahead", "instruct", "steered")
-SMALL_MODEL = "google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab"
-# An untuned model does not know what a reading ease is. Asked for highlights, it keeps to the article.
-HIGHLIGHTS = "Write highlights for this article:"
+METHODS = ("rewrite", "compose", "lookahead", "instruct")
 LENGTHS = range(10, 301)
 TOLERANCE = 10
 
@@ -34,7 +31,7 @@ def summarize(
     details: bool = False,
     progress: bool = False,
     source_tokens: int = 512,
-    summary_tokens: int = 96,
+    summary_tokens: int = 100,
 ) -> list[str] | pd.DataFrame:
     """One summary for each English article, at a reading level: of about `words` words, or else of a few sentences.
 
@@ -43,7 +40,7 @@ def summarize(
 
     `rewrite` rewords the article's key sentences, and `compose` only picks sentences, with no model.
     The other methods write freely, within the two limits on tokens, and often say what the article does not:
-    `lookahead` with any T5 or BART, `instruct` and `steered` with one trained as in notebooks 02 and 03.
+    `instruct` is the paper's instruction-tuned model, and `lookahead` searches with it, or with any T5 or BART.
     """
     if method not in METHODS:
         raise ValueError(f"Unknown method {method!r}. Use one of: {', '.join(METHODS)}.")
@@ -61,7 +58,7 @@ def summarize(
         written = {"summary": [one.text for one in drafts], "sources": [list(one.sources) for one in drafts]}
     else:
         limits = {"source_tokens": source_tokens, "summary_tokens": summary_tokens}
-        summaries = _write_freely(texts.tolist(), fre, model or SMALL_MODEL, method, limits)
+        summaries = _write_freely(texts.tolist(), fre, model, method, limits)
         written = {"summary": summaries, "sources": [[] for _ in summaries]}
     found = pd.DataFrame(written, index=texts.index)
     found.insert(1, "fre", found["summary"].map(fre_or_nan).astype(float))
@@ -112,25 +109,27 @@ def _loaded(folder: Path, *changed: int) -> Callable[..., list[Draft]]:
 
 
 def _write_freely(
-    texts: list[str], target: float, model: str | Path, method: str, limits: dict[str, Any]
+    texts: list[str], target: float, model: str | Path | None, method: str, limits: dict[str, Any]
 ) -> list[str]:
+    from legible.models.adapters import SHIPPED
     from legible.models.hub import fetch_model
-    from legible.summaries import pushing, steering, tally
+    from legible.summaries.instruct import Setup
     from legible.summaries.lookahead import Lookahead
-    from legible.summaries.prompts import score_prompt
+    from legible.summaries.prompts import PROMPTS, score_prompt
     from legible.summaries.writing import write_summaries
 
-    requests, folder = pd.DataFrame({"article": texts, "target": target}), fetch_model(model)
-    if (method == "steered") != (folder / steering.FILE).exists():
-        raise ValueError("The method 'steered' needs a steered model, and such a model needs that method.")
-    write: Callable[..., pd.DataFrame] = write_summaries
-    if method == "steered":
-        write = tally.write_tallied if (folder / tally.FILE).exists() else pushing.write_steered
-    options: dict[str, dict[str, Any]] = {
-        "lookahead": {"prompt": lambda fre: HIGHLIGHTS, "lookahead": Lookahead(real_words=True)},
-        "instruct": {"prompt": score_prompt},
-    }
-    written = write(requests, folder, batch_size=16, **limits, **options.get(method, {}))
+    folder = Path(model).expanduser() if model else SHIPPED / "score_instruct"
+    adapter = folder if (folder / "adapter_config.json").is_file() else None
+    setup = Setup.of(adapter or fetch_model(str(model)), **limits)
+    lookahead = Lookahead(real_words=True) if method == "lookahead" else None
+    # An untuned model does not know what a reading ease is. Asked for highlights, it keeps to the article.
+    prompt = (
+        (lambda fre: "Write highlights.")
+        if lookahead and not adapter
+        else PROMPTS.get(folder.name, score_prompt)
+    )
+    requests = pd.DataFrame({"article": texts, "target": target})
+    written = write_summaries(requests, adapter, prompt, setup, lookahead=lookahead)
     if cut := written["article_cut"].sum():
         warn(
             f"{cut} of {len(texts)} articles were cut to their first {limits['source_tokens']} tokens.",

@@ -11,13 +11,13 @@ from scipy.special import expit
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from transformers import AutoModelForSequenceClassification
 
+from legible.metrics.consistency import label_place
+from legible.metrics.wording import invented_words, plain_words
 from legible.models.batches import over_texts
-from legible.models.consistency import label_places
 from legible.models.device import choose_precision
 from legible.models.loading import load_model, load_tokenizer
 from legible.summaries.compose import Version
 from legible.summaries.rewriter import Rewrite
-from legible.summaries.wording import invented_words, plain_words
 from legible.text import fre_or_nan
 
 CHECKER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli@b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7"
@@ -52,7 +52,7 @@ class Checker:
         self.network = load_model(
             model, AutoModelForSequenceClassification, getattr(torch, choose_precision())
         )
-        self.place = label_places(self.network.config, "entailment")[0]
+        self.place = label_place(self.network.config, "entailment")
 
     def _log_odds(self, batch: Any) -> torch.Tensor:
         return self.network(**batch).logits.float().softmax(-1)[:, self.place].logit(1e-4)

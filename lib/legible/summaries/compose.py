@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from legible.summaries.wording import plain_words
+from legible.metrics.wording import plain_words
 from legible.text import score_text
 
 WORDS = 35  # the length of a summary, unless another is asked for

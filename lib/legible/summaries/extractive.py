@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from legible.metrics.wording import plain_words
 from legible.summaries.compose import SPARE, Draft, Role, Version, compose, merit, outline
 from legible.summaries.opening import opening_sentences
-from legible.summaries.wording import plain_words
 
 _LEANS_BACK = re.compile(
     r"\W*(?:he|she|they|his|her|their|its?|th[ie]se?|that|those|but|and|so|however)\b", re.I

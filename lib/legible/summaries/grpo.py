@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from transformers import AutoModelForCausalLM
 
-from legible.models.generation import greedy
+from legible.models.decoding import greedy
+from legible.models.device import choose_precision
 from legible.models.loading import clip, load_model, load_tokenizer, save_model
+from legible.models.resume import in_timed_chunks
 from legible.models.training import Recipe
 from legible.summaries.instruct import in_hindsight
-from legible.summaries.prompts import score_prompt
+from legible.summaries.prompts import TASK, score_prompt
 from legible.summaries.rewards import Reward, reward_all
-from legible.summaries.timing import in_timed_chunks
 
 TARGETS = range(25, 96)
 
@@ -24,7 +26,7 @@ def causal_prompts(
 ) -> tuple[list[str], list[bool]]:
     """Each article's first `tokens` tokens and then its instruction, and whether the article was cut."""
     openings, cut = clip(tokenizer, articles, tokens)
-    return [f"{text}\n\n{score_prompt(fre)}" for text, fre in zip(openings, targets, strict=True)], cut
+    return [f"{TASK} {text}\n\n{score_prompt(fre)}" for text, fre in zip(openings, targets, strict=True)], cut
 
 
 def train_start(
@@ -43,7 +45,7 @@ def train_start(
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     rows = in_hindsight(examples, tokenizer, summary_tokens - 1)
     prompts, _ = causal_prompts(tokenizer, rows["article"], rows["fre"], source_tokens)
-    bodies = tokenizer((" " + rows["kept"]).tolist(), add_special_tokens=False).input_ids
+    bodies = tokenizer((" " + rows["summary"]).tolist(), add_special_tokens=False).input_ids
     completions = [[*body[: summary_tokens - 1], tokenizer.eos_token_id] for body in bodies]
     curve = fit_causal(network, tokenizer, tokenizer(prompts).input_ids, completions, recipe, folder)
     return {"model": save_model(network, tokenizer, folder / "model"), "curve": curve}
@@ -85,15 +87,16 @@ def write_causal(
     *,
     source_tokens: int,
     summary_tokens: int,
-    batch_size: int,
+    precision: str = "auto",
     folder: Path | None = None,
 ) -> pd.DataFrame:
     """Adds a greedy `summary`, `article_cut` and `seconds` to rows of `article` and `target`."""
-    tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForCausalLM)
+    dtype = getattr(torch, choose_precision(precision))
+    tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForCausalLM, dtype)
 
     def write(chunk: pd.DataFrame) -> pd.DataFrame:
         prompts, cut = causal_prompts(tokenizer, chunk["article"], chunk["target"], source_tokens)
         summaries = greedy(network, tokenizer, tokenizer(prompts).input_ids, summary_tokens)
         return chunk.assign(summary=summaries, article_cut=cut)
 
-    return in_timed_chunks(requests, write, folder, batch_size)
+    return in_timed_chunks(requests, write, folder, 16)

@@ -1,15 +1,64 @@
 """Instruction tuning: the prompt describes the reference summary, and the model learns to write it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from transformers import AutoModelForSeq2SeqLM
 
-from legible.models.loading import load_model, load_tokenizer, save_model
-from legible.models.training import Recipe, fit_seq2seq
+from legible.models.adapters import (
+    add_adapter,
+    base_name,
+    is_decoder_only,
+    load_adapter,
+    load_for_training,
+    save_adapter,
+)
+from legible.models.hub import fetch_model
+from legible.models.loading import load_tokenizer
+from legible.models.packing import Example, by_source, token_log_p
+from legible.models.training import Learner, Recipe, batches_to_do, my_share, trainable
 from legible.summaries.prompts import Prompt, encode_requests
 from legible.text import fre_or_nan, one_line, split_sentences
+
+RANK = 16
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The pretrained model, how much text it handles, and where its instruction goes."""
+
+    model: Path
+    name: str  # by which others find that model
+    source_tokens: int = 512
+    summary_tokens: int = 100
+    in_decoder: bool = True  # if so, the encoder stays frozen, and reads an article once for all levels
+    precision: str = "auto"
+
+    @classmethod
+    def of(cls, folder: Path, **settings: Any) -> "Setup":
+        """For the folder of an adapter, or of a whole model."""
+        if not (folder / "adapter_config.json").is_file():
+            return cls(folder, str(folder), in_decoder=False, **settings)
+        name = base_name(folder)
+        return cls(fetch_model(name), name, in_decoder=is_decoder_only(folder), **settings)
+
+    def encode(self, tokenizer: Any, prompt: Prompt, articles: Any, targets: Any) -> list[Example]:
+        instructions = [prompt(target) for target in targets]
+        return encode_requests(tokenizer, instructions, articles, self.source_tokens, self.in_decoder)
+
+    def trainable(self, start: Path | None, seed: int) -> Any:
+        """The pretrained model, frozen, with the adapter `start` or a new one."""
+        network = load_for_training(self.model, self.precision)
+        if start:
+            return load_adapter(network, start, trainable=True)
+        return add_adapter(network, RANK, seed, decoder_only=self.in_decoder)
+
+
+def fits(adapter: Path, setup: Setup) -> bool:
+    """Whether the adapter was trained on this model, with its instruction in this place."""
+    return base_name(adapter) == setup.name and is_decoder_only(adapter) == setup.in_decoder
 
 
 def whole_sentences(tokenizer: Any, summary: str, tokens: int) -> str:
@@ -21,37 +70,49 @@ def whole_sentences(tokenizer: Any, summary: str, tokens: int) -> str:
     return " ".join(sentences)
 
 
-def in_hindsight(examples: pd.DataFrame, tokenizer: Any, tokens: int) -> pd.DataFrame:
-    """Adds what is `kept` of each reference, and its `fre`. A row without a score is left out."""
-    kept = examples["summary"].map(lambda summary: whole_sentences(tokenizer, summary, tokens))
-    scored = examples.assign(kept=kept, fre=kept.map(fre_or_nan)).dropna(subset="fre")
+def in_hindsight(rows: pd.DataFrame, tokenizer: Any, tokens: int) -> pd.DataFrame:
+    """Cuts each `summary` to fit, and adds its `fre`. A row without a score is left out."""
+    kept = rows["summary"].map(lambda summary: whole_sentences(tokenizer, summary, tokens))
+    scored = rows.assign(summary=kept, fre=kept.map(fre_or_nan)).dropna(subset="fre")
     if scored.empty:
         raise ValueError("No reference summary has a readability score. The formulas need English text.")
     return scored
 
 
-def train_instruct(
-    examples: pd.DataFrame,
-    model: Path,
-    *,
+def training_examples(rows: pd.DataFrame, prompt: Prompt, setup: Setup) -> list[Example]:
+    """Each reference, under the instruction that asks for its own reading ease."""
+    tokenizer = load_tokenizer(setup.model)
+    rows = in_hindsight(rows, tokenizer, setup.summary_tokens)
+    requests = setup.encode(tokenizer, prompt, rows["article"], rows["fre"])
+    outputs = tokenizer(rows["summary"].tolist(), truncation=True, max_length=setup.summary_tokens).input_ids
+    return [request._replace(output=output) for request, output in zip(requests, outputs, strict=True)]
+
+
+def finetune(
+    rows: pd.DataFrame,
     prompt: Prompt,
+    setup: Setup,
     recipe: Recipe,
-    source_tokens: int,
-    summary_tokens: int,
     folder: Path,
+    start: Path | None = None,
+    keep: Sequence[int] = (),
 ) -> dict[str, Any]:
-    """Fine-tunes on rows of `article` and `summary`. Returns the model, its loss curve and what was cut."""
-    tokenizer, network = load_tokenizer(model), load_model(model, AutoModelForSeq2SeqLM)
-    scored = in_hindsight(examples, tokenizer, summary_tokens)
-    sources, cut = encode_requests(tokenizer, prompt, scored["article"], scored["fre"], source_tokens)
-    targets = tokenizer(scored["kept"].tolist(), truncation=True, max_length=summary_tokens)
-    curve = fit_seq2seq(network, sources, targets.input_ids, recipe, folder)
-    counts = {
-        "examples": len(scored),
-        "without_score": len(examples) - len(scored),
-        "articles_cut": sum(cut),
-        "summaries_shortened": (scored["kept"].str.len() < scored["summary"].map(one_line).str.len()).sum(),
-        "sentences_cut": sum(bool(encoding.overflowing) for encoding in targets.encodings),
-    }
-    saved = save_model(network, tokenizer, folder / "model")
-    return {"model": saved, "curve": curve, "counts": pd.DataFrame([counts])}
+    """Trains an adapter on rows of `article` and `summary`. After each of `keep` steps, it saves a copy."""
+    sources = by_source(training_examples(rows, prompt, setup))
+    lengths = [len(group[0].source) + 2 * sum(len(one.output) for one in group) for group in sources]
+    recipe = replace(recipe, batch_size=max(1, round(recipe.batch_size * len(sources) / len(rows))))
+    network = setup.trainable(start, recipe.seed)
+    learner = Learner(network, [trainable(network, recipe.rate)], folder)
+
+    for batch in batches_to_do(learner, lengths, recipe):
+        examples = [example for place in batch for example in sources[place]]
+        loss = my_share(lambda part: -token_log_p(network, part)[0].sum(), examples, setup.precision)
+        mean_loss = learner.update(loss / sum(len(example.output) for example in examples))
+        step = len(learner.curve) + 1
+        learner.curve.append({"step": step, "examples": len(examples), "loss": mean_loss})
+        if step in keep:
+            save_adapter(network, setup.name, folder / f"step-{step}")
+
+    adapter = save_adapter(network, setup.name, folder / "adapter")
+    copies = {step: folder / f"step-{step}" for step in keep if step <= len(learner.curve)}
+    return {"model": adapter, "curve": pd.DataFrame(learner.curve), "copies": copies}

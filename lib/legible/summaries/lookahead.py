@@ -10,11 +10,13 @@ import math
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
+from itertools import groupby
 from typing import Any
 
 import torch
 
+from legible.models.packing import Example
 from legible.models.stepper import Memory, Stepper
 
 Rule = Callable[[float, float, float, float], float]
@@ -50,30 +52,33 @@ class Lookahead:
     def decode(
         self,
         model: Any,
-        sources: Sequence[list[int]],
+        requests: Sequence[Example],
         targets: Sequence[float],
         fre_of: Callable[[int, list[int]], float],
         tokens: int,
         batch_size: int,
     ) -> list[list[int]]:
-        """The tokens written for each source. `fre_of(row, tokens)` scores a draft of that row's summary."""
-        lanes, width = min(batch_size, len(sources)), 2 * self.k - 1  # a leader, and two places' rivals
-        stepper = Stepper(model, lanes * width, tokens)
-        waiting, free = deque(range(len(sources))), list(range(lanes))
+        """The tokens written for each request. `fre_of(row, tokens)` scores a draft of that row's summary."""
+        lane_count, width = min(batch_size, len(requests)), 2 * self.k - 1  # a leader, and two places' rivals
+        stepper = Stepper(model, lane_count * width, tokens + max(len(request.cue) for request in requests))
+        encode = lru_cache(1)(stepper.encode)  # an article's requests are neighbours
+        waiting, free = deque(range(len(requests))), list(range(lane_count))
         running: dict[int, tuple[int, Memory, _Search, list[_Branch]]] = {}
-        written: list[list[int]] = [[] for _ in sources]
+        written: list[list[int]] = [[] for _ in requests]
         while waiting or running:
             while waiting and free:
                 row, lane = waiting.popleft(), free.pop()
                 slots = range(lane * width, (lane + 1) * width)
-                search = self._search(stepper, slots, partial(fre_of, row), targets[row], tokens)
-                running[lane] = (row, stepper.encode(sources[row]), search, next(search))
+                source, cue, _ = requests[row]
+                search = self._search(stepper, slots, cue, partial(fre_of, row), targets[row], tokens)
+                running[lane] = (row, encode(source), search, next(search))
             branches = [branch for *_, asked in running.values() for branch in asked]
+            articles = [list(lanes) for _, lanes in groupby(running.values(), lambda lane: id(lane[1]))]
             logits = stepper.step(
                 [(branch.tokens[-1], branch.slot, len(branch.tokens) - 1) for branch in branches],
-                [(memory, len(asked)) for _, memory, _, asked in running.values()],
+                [(lanes[0][1], sum(len(asked) for *_, asked in lanes)) for lanes in articles],
             )
-            log_p, best = logits.log_softmax(-1).topk(self.k)
+            log_p, best = logits.float().log_softmax(-1).topk(self.k)
             for branch, ids, values in zip(branches, best.tolist(), log_p.tolist(), strict=True):
                 branch.options.append(list(zip(ids, values, strict=True)))
                 branch.tokens.append(ids[0])
@@ -87,7 +92,13 @@ class Lookahead:
         return written
 
     def _search(
-        self, stepper: Stepper, slots: range, fre_of: Callable[[list[int]], float], target: float, limit: int
+        self,
+        stepper: Stepper,
+        slots: range,
+        cue: Sequence[int],
+        fre_of: Callable[[list[int]], float],
+        target: float,
+        length: int,
     ) -> _Search:
         special = stepper.model.generation_config
         end, can_skip = stepper.model.config.eos_token_id, self._peaks_at(target)
@@ -101,9 +112,13 @@ class Lookahead:
                 yield unfinished
 
         def worth(log_p: float, branch: _Branch) -> float:
-            return self.rule(log_p, fre_of(branch.tokens[1:]), target, self.weight)
+            return self.rule(log_p, fre_of(branch.tokens[1 + len(cue) :]), target, self.weight)
 
-        leader, settled = _Branch(slots[0], [special.decoder_start_token_id], []), 0
+        leader = _Branch(slots[0], [special.decoder_start_token_id], [])
+        for token in cue:
+            yield [leader]
+            leader.tokens[-1] = token
+        settled, limit = len(cue), len(cue) + length
         while settled < limit and (not settled or leader.tokens[settled] != end):
             # The leader usually wins, so the rivals of the next few places are rolled out together.
             free, contests = [slot for slot in slots if slot != leader.slot], []
@@ -136,7 +151,7 @@ class Lookahead:
                 if winner is not leader:  # the later contests were about a text that is not written
                     leader = winner
                     break
-        return leader.tokens[1 : settled + 1]
+        return leader.tokens[1 + len(cue) : settled + 1]
 
     def _peaks_at(self, target: float) -> bool:
         """Whether no score beats the target's under this rule. A reader's own rule may prefer another."""

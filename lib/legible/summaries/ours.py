@@ -1,27 +1,24 @@
 """`ours`: choose an article's key sentences, rewrite each on its own, check the rewrites, and compose."""
 
 import sys
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from huggingface_hub import try_to_load_from_cache
-from peft import LoraConfig
-from transformers import logging
 
+from legible.models import adapters
 from legible.models.hub import ModelError, fetch_model
+from legible.models.resume import in_timed_chunks
 from legible.models.training import Recipe
 from legible.summaries import selector
-from legible.summaries.by_article import by_article
 from legible.summaries.checker import CHECKER, Checker
 from legible.summaries.compose import SPARE, Draft, Role, Version, compose, merit, outline
 from legible.summaries.opening import opening_sentences
 from legible.summaries.rewriter import CUES, Rewriter, train_rewriter
 
-SHIPPED = Path(__file__).resolve().parents[1] / "adapters" / "ours"
+SHIPPED = adapters.SHIPPED / "ours"
 CORPUS = ("rewrites", "main_sentences", "roles")  # the files of the Levels corpus that it learns from
 CHECKER_FILE = "checker.txt"  # names the entailment model, which is used as it is
 
@@ -50,15 +47,12 @@ def fetch_pretrained(trained: Path) -> dict[str, Path]:
             f"{trained} is not a rewriter's folder, such as a run's models/ours. Leave the model out to use the "
             "shipped one, or name the method that this model is for."
         )
-    config, checker = (
-        LoraConfig.from_pretrained(str(trained)),
-        (trained / CHECKER_FILE).read_text("utf-8").strip(),
-    )
-    base, revision = str(config.base_model_name_or_path), config.revision
-    if trained == SHIPPED and not try_to_load_from_cache(base, "model.safetensors", revision=revision):
-        names = f"{base} (3.1 GB) and {checker.partition('@')[0]} (0.9 GB)"
+    base, checker = adapters.base_name(trained), (trained / CHECKER_FILE).read_text("utf-8").strip()
+    repository, _, revision = base.partition("@")
+    if trained == SHIPPED and not try_to_load_from_cache(repository, "model.safetensors", revision=revision):
+        names = f"{repository} (3.1 GB) and {checker.partition('@')[0]} (0.9 GB)"
         print(f"Downloading {names} into the Hugging Face cache, once.", file=sys.stderr)
-    return {"base": fetch_model(f"{base}@{revision}" if revision else base), "checker": fetch_model(checker)}
+    return {"base": fetch_model(base), "checker": fetch_model(checker)}
 
 
 def levels_near(target: float) -> list[int]:
@@ -66,28 +60,13 @@ def levels_near(target: float) -> list[int]:
     return [level for level in CUES if abs(level - within_reach) <= 20]
 
 
-@contextmanager
-def _quiet_loading() -> Iterator[None]:
-    """transformers would list the weights that the selector leaves out, and give advice that ruins Flan-T5."""
-    level = logging.get_verbosity()
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
-    logging.set_verbosity_error()
-    try:
-        with warnings.catch_warnings(action="ignore"):  # PEFT repeats that advice
-            yield
-    finally:
-        logging.set_verbosity(level)
-        logging.set_tqdm_hook(hook)
-
-
 class Summarizer:
     """`summarizer(article, targets)` gives a summary for each target."""
 
     def __init__(self, trained: Path, base: Path, checker: Path) -> None:
-        with _quiet_loading():
-            self.rewriter = Rewriter(base, trained)
-            self.selector = selector.Selector(base, trained)
-            self.checker = Checker(checker)
+        self.rewriter = Rewriter(base, trained)
+        self.selector = selector.Selector(base, trained)
+        self.checker = Checker(checker)
 
     def rewrites(
         self, sentences: Sequence[str], roles: Sequence[Role], levels: Sequence[int], words: int | None
@@ -140,17 +119,14 @@ def write_ours(
     rule: Callable[..., float] = merit,
     folder: Path | None = None,
 ) -> pd.DataFrame:
-    """Adds `summary`, `article_cut` and `seconds` to rows of `article` and `target`.
+    """Adds `summary` and `seconds` to rows of `article` and `target`. An article's targets share its rewrites."""
+    summarizer = Summarizer(trained, base, checker)
 
-    An article's targets share its rewrites, and each is charged their whole time.
-    """
-    summarizer, targets = Summarizer(trained, base, checker), requests["target"].unique().tolist()
+    def write(chunk: pd.DataFrame) -> pd.DataFrame:
+        summaries: dict[Any, str] = {}
+        for article, rows in chunk.groupby("article", sort=False):
+            drafts = summarizer(str(article), rows["target"].tolist(), rule=rule)
+            summaries |= dict(zip(rows.index, (draft.text for draft in drafts), strict=True))
+        return chunk.assign(summary=pd.Series(summaries))
 
-    def write(article: str) -> dict[str, Any]:
-        return {
-            "summary": [draft.text for draft in summarizer(article, targets, rule=rule)],
-            "article_cut": False,
-        }
-
-    written = by_article(requests, write, folder)
-    return written.assign(summary=[row.summary[targets.index(row.target)] for row in written.itertuples()])
+    return in_timed_chunks(requests, write, folder, 8 * requests["target"].nunique())

@@ -10,16 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from transformers.modeling_outputs import BaseModelOutput
+from torch.nn.utils.rnn import pad_sequence
 
-from legible.models.device import processes
-from legible.models.loading import load_tokenizer, pad
-from legible.models.training import Learner, total
-from legible.summaries.prompts import Prompt, encode_requests, score_prompt
+from legible.models.adapters import save_adapter
+from legible.models.decoding import generate, sampled
+from legible.models.device import autocast, processes
+from legible.models.loading import load_tokenizer
+from legible.models.packing import Example, encode, token_log_p
+from legible.models.stepper import Stepper
+from legible.models.training import Learner, total, trainable
+from legible.summaries.instruct import Setup
+from legible.summaries.prompts import score_prompt
 from legible.summaries.rewards import Reward, gaussian_reward, reward_all
-from legible.summaries.steering import load_summarizer, save_summarizer
-from legible.summaries.tally import add_tally, ask, token_counts
 from legible.text import fre_or_nan
+
+LONGEST_CUE = 16  # tokens
 
 
 def gae(
@@ -57,10 +62,8 @@ class PPOSettings:
     kl_weight: float = 0.05
     kl_target: float = 6.0
     kl_horizon: int = 10_000  # summaries over which the weight can change by a fifth
-    value_rate: float = 1e-3
-    temperature: float = 1.0  # under 1, rollouts are more like the greedy summaries that are scored
-    relative: bool = False  # whether a rollout earns only its lead over the others for its article
-    tally_rate: float = 0.0  # above 0, a steered policy is given a tally, and learns its gain at this rate
+    value_rate: float = 1e-2
+    centred: bool = False  # whether a rollout earns only its lead over the others for its request
 
 
 def next_kl_weight(weight: float, kl: float, settings: PPOSettings) -> float:
@@ -68,136 +71,114 @@ def next_kl_weight(weight: float, kl: float, settings: PPOSettings) -> float:
     return weight * (1 + error * settings.prompts * settings.rollouts / settings.kl_horizon)
 
 
-def encode_once(model: Any, ids: torch.Tensor, mask: torch.Tensor, rollouts: int) -> dict[str, Any]:
-    """Encodes each article once, and offers the states to all of its rollouts."""
-    states = model.get_encoder()(input_ids=ids, attention_mask=mask)[0]
-    return {
-        "encoder_outputs": BaseModelOutput(states.repeat_interleave(rollouts, 0)),
-        "attention_mask": mask.repeat_interleave(rollouts, 0),
-    }
+class Policy:
+    """The summarizer that learns, a frozen copy of how it started, and a critic that reads its decoder's states.
 
-
-@torch.no_grad()
-def draw(
-    model: Any, encoded: dict[str, Any], tokens: int, temperature: float = 1.0
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Samples from the model's own distribution, and masks what follows each summary's end.
-
-    Any top-k, top-p or minimum length would draw from one distribution and score under another.
+    Dropout stays off, and rollouts have no top-k, top-p or minimum length: each would show up as KL that is not there.
     """
-    inputs = encoded | {"encoder_outputs": BaseModelOutput(encoded["encoder_outputs"][0].detach())}
-    written = model.generate(
-        **inputs, do_sample=True, top_k=0, temperature=temperature, max_new_tokens=tokens, use_cache=True
-    )
-    ended = (written[:, 1:] == model.config.eos_token_id).long()
-    return written, (ended.cumsum(1) - ended == 0).float()
+
+    def __init__(self, start: Path | None, setup: Setup, settings: PPOSettings) -> None:
+        self.setup, self.tokenizer = setup, load_tokenizer(setup.model)
+        self.network = setup.trainable(start, settings.seed)
+        frozen = {id(weight): weight for weight in self.network.parameters() if not weight.requires_grad}
+        self.reference = copy.deepcopy(self.network, frozen).requires_grad_(False)
+        self.critic = torch.nn.Linear(self.network.config.hidden_size, 1, device=self.network.device)
+        torch.nn.init.zeros_(self.critic.weight), torch.nn.init.zeros_(self.critic.bias)
+        rows, length = settings.prompts * settings.rollouts, setup.summary_tokens + LONGEST_CUE
+        self.stepper = Stepper(self.network.get_base_model(), rows, length)
+
+    @torch.no_grad()
+    def sample(self, articles: list[str], targets: list[int]) -> tuple[list[Example], list[str]]:
+        """A rollout for each article and target, as tokens and as text."""
+        requests = self.setup.encode(self.tokenizer, score_prompt, articles, targets)
+        sources = {request.source for request in requests if self.setup.in_decoder}
+        self.known = {source: encode(self.network, source) for source in sources}
+        outputs = generate(self.stepper, requests, self.setup.summary_tokens, sampled, self.known)
+        rollouts = [
+            request._replace(output=output) for request, output in zip(requests, outputs, strict=True)
+        ]
+        return rollouts, self.tokenizer.batch_decode(outputs, skip_special_tokens=True)
+
+    def score(self, rollouts: list[Example], as_it_started: bool = False) -> list[torch.Tensor]:
+        """Each token's log-probability and value, and a mask of the real tokens, with a row for each rollout."""
+        with autocast(self.setup.precision):
+            log_p, states = token_log_p(
+                self.reference if as_it_started else self.network, rollouts, self.known
+            )
+        values = self.critic(torch.nn.functional.normalize(states.detach().float()))[:, 0]
+        lengths = [len(rollout.output) for rollout in rollouts]
+        return [
+            pad_sequence(list(part.split(lengths)), True) for part in (log_p, values, torch.ones_like(log_p))
+        ]
 
 
-def score_tokens(
-    model: Any, encoded: dict[str, Any], written: torch.Tensor, temperature: float = 1.0
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The log-probability of each written token, and the decoder's state when it chose it."""
-    output = model(**encoded, decoder_input_ids=written[:, :-1], output_hidden_states=True, use_cache=False)
-    losses = torch.nn.functional.cross_entropy(
-        output.logits.flatten(0, 1) / temperature, written[:, 1:].flatten(), reduction="none"
-    )
-    return -losses.view(len(written), -1), output.decoder_hidden_states[-1]
+def standardized(advantages: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    tokens = total(mask.sum())
+    centred = (advantages - total((advantages * mask).sum()) / tokens) * mask
+    return centred / (total(centred.square().sum()) / tokens + 1e-8).sqrt()
 
 
-def train_ppo(
-    examples: pd.DataFrame,
-    model: Path,
-    *,
+def ppo_step(
+    policy: Policy,
+    learner: Learner,
+    articles: list[str],
+    targets: list[int],
+    kl_weight: float,
     settings: PPOSettings,
-    source_tokens: int,
-    summary_tokens: int,
-    folder: Path,
     reward: Reward = gaussian_reward,
     advantage: Callable[..., torch.Tensor] = gae,
     loss: Callable[..., torch.Tensor] = clipped_loss,
-    prompt: Prompt = score_prompt,
 ) -> dict[str, Any]:
-    """Trains on the `article` column, and returns the model and its curve of reward and KL.
+    # 1. Write, and score what was written.
+    rollouts, summaries = policy.sample(articles, targets)
+    earned = reward_all(reward, summaries, targets)
+    log_p, values, mask = policy.score(rollouts)
 
-    It runs in float32 with dropout off: either kind of noise would show up as KL that is not there.
-    """
-    state = processes()
+    # 2. Every token pays for straying from the start, and the last one is paid the reward.
+    with torch.no_grad():
+        old_log_p = log_p.detach()
+        kl = old_log_p - policy.score(rollouts, as_it_started=True)[0]
+        paid = kl.new_tensor(earned).view(-1, settings.rollouts)
+        if settings.centred:
+            paid = paid - paid.mean(1, keepdim=True)
+        rewards = -kl_weight * kl
+        rewards[range(len(earned)), mask.sum(1).long() - 1] += paid.flatten()
+        advantages = advantage(rewards, values, mask)
+        returns, advantages = advantages + values, standardized(advantages, mask)
+
+    # 3. Move the policy toward its better tokens, and the critic toward the returns.
+    for epoch in range(settings.epochs):
+        if epoch:
+            log_p, values, mask = policy.score(rollouts)
+        losses = loss(log_p, old_log_p, advantages) + 0.5 * (values - returns).square()
+        learner.update((losses * mask).sum() / total(mask.sum()))
+
+    failures = sum(math.isnan(fre_or_nan(summary)) for summary in summaries)
+    return {"reward": sum(earned), "kl": kl.sum(), "tokens": mask.sum(), "failures": failures}
+
+
+def train_ppo(
+    rows: pd.DataFrame, start: Path | None, setup: Setup, settings: PPOSettings, folder: Path, **method: Any
+) -> dict[str, Any]:
+    """Trains the adapter `start` on the `article` column. `method` is `ppo_step`'s reward, advantage and loss."""
+    state, pool = processes(), rows["article"].drop_duplicates().to_numpy()
     if settings.prompts < state.num_processes:
         raise ValueError(
             f"Each process needs an article. Raise ppo_prompts to {state.num_processes} or more."
         )
-    tokenizer, policy = load_tokenizer(model), load_summarizer(model)
-    reference = copy.deepcopy(policy).requires_grad_(False)
-    critic = torch.nn.Linear(policy.config.hidden_size, 1, device=state.device)
-    torch.nn.init.zeros_(critic.weight), torch.nn.init.zeros_(critic.bias)
-    # A steered model learns only its steering: a decoder that is paid for syllables alone learns nonsense.
-    learned = getattr(policy.requires_grad_(False), "steering", policy).requires_grad_(True)
-    groups: list[dict[str, Any]] = [
-        {"params": list(learned.parameters()), "lr": settings.rate},
-        {"params": list(critic.parameters()), "lr": settings.value_rate},
-    ]
-    if settings.tally_rate:
-        tally = add_tally(policy, token_counts(tokenizer, policy.steering.traits, examples["article"]))
-        groups.append({"params": [tally.gain], "lr": settings.tally_rate})
-    learner = Learner(torch.nn.ModuleList([policy, critic]), groups, folder)
-
-    def judge(encoded: dict[str, Any], written: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        log_p, states = score_tokens(policy, encoded, written, settings.temperature)
-        return log_p, critic(states.detach())[..., 0]
-
+    policy, mine = Policy(start, setup, settings), slice(state.process_index, None, state.num_processes)
+    groups = [trainable(policy.network, settings.rate), trainable(policy.critic, settings.value_rate)]
+    learner = Learner(torch.nn.ModuleList([policy.network, policy.critic]), groups, folder)
     for step in learner.steps(settings.steps, settings.seed):
-        rng, mine = (
-            np.random.default_rng([settings.seed, step]),
-            slice(state.process_index, None, state.num_processes),
-        )
-        articles = examples["article"].iloc[rng.integers(len(examples), size=settings.prompts)[mine]]
-        asked = rng.integers(settings.lowest_target, settings.highest_target + 1, settings.prompts)[mine]
-        sources, _ = encode_requests(tokenizer, prompt, articles, asked.tolist(), source_tokens)
-        ids, source_mask = pad(sources, tokenizer.pad_token_id)
-        targets = asked.repeat(settings.rollouts).tolist()
-        for network in (policy, reference):
-            ask(network, targets, articles.repeat(settings.rollouts).tolist())
-
-        # One pass draws the rollouts, gives their old probabilities and serves as the first epoch.
-        encoded = encode_once(policy, ids, source_mask, settings.rollouts)
-        written, mask = draw(policy, encoded, summary_tokens, settings.temperature)
-        log_p, values = judge(encoded, written)
-        with torch.no_grad():
-            old_log_p = log_p.detach()
-            frozen = not encoded["encoder_outputs"][0].requires_grad
-            start = encoded if frozen else encode_once(reference, ids, source_mask, settings.rollouts)
-            kl = (old_log_p - score_tokens(reference, start, written, settings.temperature)[0]) * mask
-            summaries = tokenizer.batch_decode(written, skip_special_tokens=True)
-            earned = reward_all(reward, summaries, targets)
-
-            last = learner.curve[-1] if learner.curve else None
-            kl_weight = (
-                next_kl_weight(last["kl_weight"], last["kl"], settings) if last else settings.kl_weight
-            )
-            rewards = -kl_weight * kl
-            paid = rewards.new_tensor(earned).view(-1, settings.rollouts)
-            paid = paid - paid.mean(1, keepdim=True) if settings.relative else paid
-            rewards[range(len(earned)), mask.sum(1).long() - 1] += paid.flatten()
-            advantages = advantage(rewards, values, mask)
-            returns, tokens = advantages + values, total(mask.sum())
-            advantages = (advantages - total((advantages * mask).sum()) / tokens) * mask
-            advantages = advantages / (total(advantages.square().sum()) / tokens + 1e-8).sqrt()
-
-        for epoch in range(settings.epochs):
-            if epoch:
-                encoded = encoded if frozen else encode_once(policy, ids, source_mask, settings.rollouts)
-                log_p, values = judge(encoded, written)
-            losses = loss(log_p, old_log_p, advantages) + 0.5 * (values - returns).square()
-            learner.update((losses * mask).sum() / tokens)
-
-        failures = sum(math.isnan(fre_or_nan(summary)) for summary in summaries)
-        sums = {"reward": sum(earned), "kl": kl.sum(), "tokens": mask.sum(), "failures": failures}
-        means = {
-            name: total(value).item() / (settings.prompts * settings.rollouts) for name, value in sums.items()
-        }
-        gain = tally.gain.item() if settings.tally_rate else 0.0
-        learner.curve.append({"step": step, **means, "kl_weight": kl_weight, "gain": gain})
-    return {
-        "model": save_summarizer(policy, tokenizer, folder / "model"),
-        "curve": pd.DataFrame(learner.curve),
-    }
+        rng = np.random.default_rng([settings.seed, step])
+        articles = rng.choice(pool, settings.prompts)
+        targets = rng.integers(settings.lowest_target, settings.highest_target + 1, settings.prompts)
+        asked: list[Any] = [part[mine].repeat(settings.rollouts).tolist() for part in (articles, targets)]
+        last = learner.curve[-1] if learner.curve else None
+        kl_weight = next_kl_weight(last["kl_weight"], last["kl"], settings) if last else settings.kl_weight
+        sums = ppo_step(policy, learner, asked[0], asked[1], kl_weight, settings, **method)
+        count = settings.prompts * settings.rollouts
+        means = {name: total(value).item() / count for name, value in sums.items()}
+        learner.curve.append({"step": step, **means, "kl_weight": kl_weight})
+    adapter = save_adapter(policy.network, setup.name, folder / "adapter")
+    return {"model": adapter, "curve": pd.DataFrame(learner.curve)}

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from legible.models.packing import Example
+
 Prompt = Callable[[float], str]
 LEVELS = {"11-year-old": 80.0, "middle school": 60.0, "high school": 40.0, "college": float("-inf")}
+TASK = "Summarize this article:"
 
 
 def level_of(fre: float) -> str:
@@ -13,31 +16,33 @@ def level_of(fre: float) -> str:
 
 
 def plain_prompt(fre: float) -> str:
-    return "Summarize this article:"
+    return "Summary:"
 
 
 def category_prompt(fre: float) -> str:
-    return f"Summarize this article for a reader at the {level_of(fre)} level:"
+    return f"For {level_of(fre)} readers:"
 
 
 def score_prompt(fre: float) -> str:
-    return f"Summarize this article with a reading ease of {round(fre)}:"
+    return f"Reading ease {round(fre)}:"
+
+
+PROMPTS = {
+    "no_control": plain_prompt,
+    "category_instruct": category_prompt,
+}  # any other system's is the score
 
 
 def encode_requests(
-    tokenizer: Any, prompt: Prompt, articles: Iterable[str], targets: Iterable[float], tokens: int
-) -> tuple[list[list[int]], list[bool]]:
-    """Each instruction and article in at most `tokens` tokens, and whether the article had to be cut."""
-    instructions = [prompt(target) for target in targets]
-    for instruction in set(instructions):
-        if len(tokenizer(instruction).input_ids) >= tokens:
-            raise ValueError(
-                f"{instruction!r} leaves no room for the article. Raise source_tokens ({tokens})."
-            )
-    texts = [f"{instruction} {article}" for instruction, article in zip(instructions, articles, strict=True)]
-    sources, cut = [], []
-    for start in range(0, len(texts), 256):  # a tokenizer keeps what it cuts off, which is most of a corpus
-        batch = tokenizer(texts[start : start + 256], truncation=True, max_length=tokens)
-        sources += batch.input_ids
-        cut += [bool(encoding.overflowing) for encoding in batch.encodings]
-    return sources, cut
+    tokenizer: Any, instructions: Iterable[str], articles: Iterable[str], tokens: int, in_decoder: bool
+) -> list[Example]:
+    """Each article in at most `tokens` tokens. Its instruction stands before it, or opens the decoder's text."""
+    requests = []
+    for instruction, article in zip(instructions, articles, strict=True):
+        opening = TASK if in_decoder else f"{instruction} {TASK}"
+        if len(tokenizer(opening).input_ids) >= tokens:
+            raise ValueError(f"{opening!r} leaves no room for the article. Raise source_tokens ({tokens}).")
+        source = tokenizer(f"{opening} {article}", truncation=True, max_length=tokens).input_ids
+        cue = tokenizer(instruction, add_special_tokens=False).input_ids if in_decoder else []
+        requests.append(Example(tuple(source), cue))
+    return requests

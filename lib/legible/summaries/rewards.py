@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from legible.summaries.wording import repetition
+from legible.metrics.wording import repetition
 from legible.text import fre_or_nan, score_text
 
 Reward = Callable[[str, float], float]
@@ -19,7 +19,7 @@ def guarded_reward(summary: str, target: float) -> float:
     """The same bell, with no pay for a stub, for a loop, or for breaking off in mid-sentence."""
     long_enough = min(1.0, score_text(summary).words / 30)
     fresh = (1 - repetition(summary)) ** 3
-    finished = summary.rstrip("\"')").endswith((".", "!", "?"))
+    finished = summary.rstrip("\"')]”’»").endswith((".", "!", "?"))
     return gaussian_reward(summary, target) * long_enough * fresh * (1.0 if finished else 0.5)
 
 

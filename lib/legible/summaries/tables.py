@@ -1,7 +1,11 @@
 """From per-summary scores to the study's tables. Every interval resamples articles."""
 
+import math
+
 import pandas as pd
 
+from legible.data.levels import LABELS
+from legible.data.published import published
 from legible.stats import Interval, bootstrap, pearson
 
 FAILED_MISS = 100.0  # a summary without a score misses by the whole scale; it is never skipped
@@ -63,7 +67,7 @@ def paired_table(
     pairs: list[tuple[str, str]],
     measures: tuple[str, ...] = ("fre_delta", "rouge_lsum"),
 ) -> pd.DataFrame:
-    """Each pair's first system less its second, on the same articles and targets."""
+    """Each pair's first system minus its second, on the same articles and targets."""
     by_system = dict(iter(with_misses(scores).set_index(["id", "target"]).groupby("system")))
     rows = []
     for system, against in pairs:
@@ -77,14 +81,45 @@ def paired_table(
 def correlation(scores: pd.DataFrame, system: str, measure: str) -> Interval:
     """Pearson's r of the target with one of a system's measures."""
     own = scores[scores["system"] == system]
+    if own.empty:
+        return Interval(math.nan, math.nan, math.nan)
     return bootstrap(own["target"], own[measure], groups=own["id"], statistic=pearson)
 
 
-def easiest_less(scores: pd.DataFrame, system: str, measure: str, others: list[int]) -> Interval:
-    """A system's measure at the easiest target, less its mean at the `others`, article by article."""
-    own = scores[scores["system"] == system].pivot_table(measure, "id", "target")
-    gap = own[own.columns.max()] - own[others].mean(axis=1)
-    return bootstrap(gap, groups=gap.index)
+def beside_paper(control: pd.DataFrame) -> pd.DataFrame:
+    """Adds the paper's figures, for the systems that it has."""
+    paper = published("ribeiro2023_control").set_index("system").add_prefix("published_")
+    return control.join(paper, on="system")
+
+
+def curve_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each point of the control curve. `lo` and `hi` bound `fre_r`, resampling articles and seeds."""
+    rows = []
+    for point, own in scores.groupby(["references", "prompt", "examples"], sort=False):
+        r = bootstrap(own["target"], own["fre"], groups=own["id"], statistic=pearson, trainings=own["seed"])
+        rows.append((*point, (own["fre"] - own["target"]).abs().fillna(FAILED_MISS).mean(), *r))
+    return pd.DataFrame(rows, columns=["references", "prompt", "examples", "fre_delta", "fre_r", "lo", "hi"])
+
+
+def with_labels(scores: pd.DataFrame) -> pd.DataFrame:
+    """The scores and labels of the labelled articles, for each system all of whose texts for them have labels."""
+    labels = pd.read_csv(LABELS, dtype={"id": str})
+    labels["good"] = labels[["true", "point", "clear"]].min(axis=1)
+    rows = with_misses(scores)[scores["id"].isin(labels["id"])].merge(
+        labels, how="left", on=["id", "crc32"], validate="many_to_one"
+    )
+    return rows.groupby("system").filter(lambda own: own["good"].notna().all())
+
+
+def label_table(labelled: pd.DataFrame) -> pd.DataFrame:
+    """Percentages for each system and target, and for `all` targets. `lo` and `hi` bound `good`."""
+    rows = []
+    for system, own in labelled.groupby("system", sort=False):
+        for target, part in [("all", own), *own.groupby("target", sort=False)]:
+            shares = 100 * part[["true", "point", "clear"]].mean()
+            good = bootstrap(100 * part["good"], groups=part["id"])
+            rows.append((system, target, part["id"].nunique(), *shares, *good))
+    return pd.DataFrame(rows, columns=["system", "target", "n", "true", "point", "clear", "good", "lo", "hi"])
 
 
 def interval_table(scores: pd.DataFrame) -> pd.DataFrame:

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from legible.data.corpora import load_korean, load_nli
 from legible.data.rated import read_mqm, read_tide
+from legible.data.rows import SAMPLE
 
 TEXTS = ("english", "korean", "figure", "meaning")
 PRONOUNS = r"\b(an?|the|to|one|someone|somebody|my|your|his|her|its|our|their|s)\b"
@@ -47,6 +49,12 @@ def hypothesis_pairs(english: pd.DataFrame, korean: pd.DataFrame) -> pd.DataFram
     )
     paired = literal["korean"] != natural["korean"]
     return pd.concat([natural.assign(paired=paired), literal[paired].assign(paired=True)], ignore_index=True)
+
+
+def sample_pairs() -> pd.DataFrame:
+    """`hypothesis_pairs` of the built-in sample."""
+    english = load_nli("sample", list(SAMPLE))
+    return hypothesis_pairs(english, load_korean("sample", list(SAMPLE), english))
 
 
 def idiom_key(idiom: str) -> str:

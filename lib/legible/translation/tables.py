@@ -1,18 +1,8 @@
 """How well the detectors' scores rank damaged translations above sound ones."""
 
-import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
-from legible.stats import bootstrap
-
-
-def auc(damaged: np.ndarray, scores: np.ndarray) -> float:
-    """The chance that a damaged pair outscores a sound one. A tie counts a half."""
-    bad, sound = damaged.sum(), (~damaged).sum()
-    return (
-        (rankdata(scores)[damaged].sum() - bad * (bad + 1) / 2) / (bad * sound) if bad and sound else np.nan
-    )
+from legible.stats import auc, bootstrap
 
 
 def auc_table(scores: pd.DataFrame, detectors: list[str], data: str, subset: str) -> pd.DataFrame:

@@ -9,7 +9,7 @@ import pandas as pd
 from sacrebleu import corpus_chrf
 from transformers import AutoModelForSeq2SeqLM
 
-from legible.models.generation import greedy
+from legible.models.decoding import greedy
 from legible.models.hub import ModelError
 from legible.models.loading import load_model, load_tokenizer
 from legible.models.resume import in_chunks

@@ -1,13 +1,13 @@
-"""Systems that only choose: among an article's sentences, or among a model's drafts."""
+"""Summarizers with no model: each is a function of one request, with its `article` and `target`."""
 
 import math
-import time
 from collections.abc import Callable
 from itertools import combinations
 from typing import Any
 
 import pandas as pd
 
+from legible.models.resume import in_timed_chunks
 from legible.text import fre_or_nan, one_line, split_sentences
 
 EARLY_SENTENCES = 12
@@ -25,6 +25,11 @@ def reference(request: Any) -> str:
     return request.reference
 
 
+def prompted_llm(request: Any) -> str:
+    """What the large model behind the Levels corpus wrote for this target."""
+    return request.levelled
+
+
 def lead_3(request: Any) -> str:
     return one_line("\n\n".join(split_sentences(request.article)[:3]))
 
@@ -36,19 +41,10 @@ def extractive_select(request: Any) -> str:
     return nearest(choices or [""], request.target)
 
 
-def best_of_k(request: Any) -> str:
-    """The draft that comes closest to the target."""
-    return nearest(list(request.drafts), request.target)
+def apply_to(requests: pd.DataFrame, summarize: Callable[[Any], str]) -> pd.DataFrame:
+    """Adds `summary` and `seconds` to each request."""
 
+    def write(chunk: pd.DataFrame) -> pd.DataFrame:
+        return chunk.assign(summary=[summarize(request) for request in chunk.itertuples()])
 
-def choose_summaries(requests: pd.DataFrame, choose: Callable[[Any], str]) -> pd.DataFrame:
-    """Adds `summary` to each request, and the time of choosing it to any `seconds` that its drafts took."""
-    summaries, seconds = [], []
-    for request in requests.itertuples():
-        began = time.perf_counter()
-        summaries.append(choose(request))
-        seconds.append(time.perf_counter() - began + getattr(request, "seconds", 0))
-    chosen = requests.assign(
-        summary=summaries, seconds=seconds, article_cut=requests.get("article_cut", False)
-    )
-    return chosen.drop(columns="drafts", errors="ignore")
+    return in_timed_chunks(requests, write, None, len(requests))

@@ -1,15 +1,34 @@
-"""Models that judge a text. None of them guides training or decoding."""
+"""How much a summary has in common with its reference: ROUGE and BERTScore."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from rouge_score import rouge_scorer, tokenizers
 from transformers import GPT2Tokenizer, RobertaTokenizer
 
+from legible.metrics.wording import plain_words
+from legible.models.batches import Scorer
 from legible.models.loading import load_model, load_tokenizer
+from legible.text import split_sentences
 
-Scorer = Callable[[Sequence[str], Sequence[str]], np.ndarray]
+
+class _AnyScript(tokenizers.DefaultTokenizer):
+    """rouge-score's own tokenizer keeps only a-z and digits, so identical Korean strings would score 0."""
+
+    def tokenize(self, text: str) -> list[str]:
+        stem = super().tokenize
+        return [stem(word)[0] if word.isascii() else word for word in plain_words(text)]
+
+
+_ROUGE = rouge_scorer.RougeScorer(["rougeLsum"], tokenizer=_AnyScript(use_stemmer=True))
+
+
+def rouge_lsum(summary: str, reference: str) -> float:
+    """Summary-level ROUGE-L, from 0 to 100. It reads one sentence a line."""
+    lines = ["\n".join(split_sentences(text)) for text in (reference, summary)]
+    return 100.0 * _ROUGE.score(*lines)["rougeLsum"].fmeasure
 
 
 def bertscorer(model: Path, layer: int) -> Scorer:

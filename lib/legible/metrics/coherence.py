@@ -1,13 +1,13 @@
 """Whether a summary holds together. Each judge gives 0 to 1, and 0 to a summary with no sentence."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from legible.models.judges import Scorer
-from legible.models.unieval import asker
+from legible.metrics.questions import UNIEVAL, asker
+from legible.models.batches import Scorer
 from legible.text import one_line, split_sentences
 
 
@@ -28,14 +28,11 @@ def by_flow() -> Scorer:
     return lambda summaries, articles: np.array(list(map(flow, summaries, articles)))
 
 
-def by_unieval(model: Path) -> Scorer:
-    ask = asker(model, "coherence")
+def by_unieval(model: Path, precision: str = "auto") -> Scorer:
+    ask = asker(model, UNIEVAL["coherence"], precision)
 
     def score(summaries: Sequence[str], articles: Sequence[str]) -> np.ndarray:
         lines = list(map(one_line, summaries))
         return ask(lines, articles) * np.array(list(map(bool, lines)))
 
     return score
-
-
-JUDGES: dict[str, Callable[..., Scorer]] = {"flow": by_flow, "unieval": by_unieval}

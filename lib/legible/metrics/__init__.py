@@ -1,0 +1,1 @@
+"""What is measured on a summary. None of these metrics guides training or decoding."""
