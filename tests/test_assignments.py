@@ -44,7 +44,7 @@ SLIPS = {
     "margin": ("evidence[:, 0] - evidence[:, 1]", "evidence[:, 0]"),
     "paired_interval": ("(first - second)[groups", "(first - second.mean())[groups"),
     "meaning_gap": ("figure - meaning", "meaning - figure"),
-    "auc": ("bad * (bad + 1) / 2", "bad * (bad - 1) / 2"),
+    "auc": ("ones * (ones + 1) / 2", "ones * (ones - 1) / 2"),
     "precision_at": ("-scores", "scores"),
 }
 # The library's solution to each exercise that has one. The others have no counterpart there.
@@ -60,7 +60,7 @@ BORROWED = {
     "aggregate": ("nile.processors", None),
     "paired_interval": ("stats", "library.bootstrap([1], groups=[1])"),
     "meaning_gap": ("translation.detectors", None),
-    "auc": ("translation.tables", None),
+    "auc": ("stats", None),
 }
 each_assignment = pytest.mark.parametrize("source", sources(), ids=lambda path: path.stem)
 
@@ -77,12 +77,12 @@ def exercises(notebook):
     return [cell for cell in notebook.cells if cell.cell_type == "code" and role(cell).get("solution")]
 
 
-def run_cells(notebook, keep, profile=None):
+def run_cells(notebook, keep, **parameters):
     namespace = {"__name__": "__main__"}
     for cell in notebook.cells:
         if cell.cell_type == "code" and keep(cell):
             exec(cell.source, namespace)
-            namespace["profile"] = str(profile)
+            namespace |= parameters
     return namespace
 
 
@@ -188,17 +188,31 @@ def test_an_answer_that_calls_the_librarys_solution_fails(exercise):
 
 @pytest.mark.slow
 @each_assignment
-def test_each_function_of_the_student_changes_the_experiments_result(source, tiny_profile, tmp_path):
-    # A quoted explanation names its label after its first quotation, so it must not be cut.
-    (profile := tmp_path / "longer.yaml").write_text(f"base: {tiny_profile}\nnli_tokens: 48")
+def test_each_function_of_the_student_changes_the_experiments_result(source, finished, models):
+    tiny = {"models": f"{finished.out}/models/", "encoder": models / "bert"}
 
     def result(notebook):
-        return run_cells(notebook, lambda cell: not name_of(cell).startswith("check_"), profile)["result"]
+        found = run_cells(notebook, lambda cell: not name_of(cell).startswith("check_"), **tiny)
+        # A tiny model may write the same after training, so the curve counts too.
+        return pd.concat([found["result"], found.get("policy", {}).get("curve")])
 
     right = result(with_solutions(source))
     assert right.equals(result(with_solutions(source)))
     for exercise in map(name_of, exercises(with_solutions(source))):
         assert not right.equals(result(with_slip(source, exercise))), exercise
+
+
+@each_assignment
+def test_an_assignment_imports_only_names_that_the_manual_promises(source):
+    promised = (
+        (TEACHING.parent / "extending.md").read_text(encoding="utf-8").partition("## Names that stay")[2]
+    )
+    code = "\n".join(cell.source for cell in with_solutions(source).cells if cell.cell_type == "code")
+    imported = re.findall(r"^from (legible\S*) import (.+)", code, re.MULTILINE)
+    assert imported and "import legible" not in code
+    for module, names in imported:
+        [row] = re.findall(rf"^\| `{re.escape(module)}` \|.*", promised, re.MULTILINE)
+        assert [name for name in names.split(", ") if f"`{name}`" not in row] == []
 
 
 def test_writing_again_keeps_a_students_work(tmp_path, monkeypatch, capsys):
