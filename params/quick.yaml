@@ -71,7 +71,7 @@ rewriter_model:          # the T5 that `train` starts from
 # Metrics. None of them guides training or decoding.
 bertscore_model: sentence-transformers/all-MiniLM-L6-v2@1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 bertscore_layer: 5
-consistency_judge: entailment  # entailment; question, which is better and six times as slow; factcc or unieval
+consistency_judge: entailment  # entailment; question, which is a little better and six times as slow; factcc or unieval
 consistency_model: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb
 coherence_judge: flow          # flow, which needs no model, or unieval
 coherence_model: MingZhong/unieval-sum
