@@ -88,7 +88,7 @@ def test_claims_on_systems_of_known_control():
         assert tests.loc[measure, "verdict"] == verdict
     assert not tests.index.str.contains("ours|grpo").any()
     assert extensions.loc["fre_delta: ours minus score_instruct_ppo", "verdict"] == "not reproduced"
-    decided = deciding_tests(tests.reset_index()).set_index("claim")
+    decided = deciding_tests(tests.reset_index().assign(trained_on="toys")).set_index("claim")
     assert decided.index.tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 10, 11]
     assert decided.loc[5, "measure"] == "cli_r of score_instruct"  # GFI follows, and CLI does not
 

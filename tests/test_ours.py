@@ -26,16 +26,17 @@ from legible.text import split_sentences
 pytestmark = pytest.mark.filterwarnings("ignore:.* missed the reading ease")
 
 
-def test_a_span_that_fails_its_checksum_is_dropped_and_counted(tmp_path, monkeypatch):
+def test_a_span_that_fails_its_checksum_is_dropped_and_counted(tmp_path):
     spans = [("a", 3, 7, "café"), ("a", 0, 2, "XX"), ("b", 0, 2, "Le")]
     rows = [
         {"id": name, "start": start, "end": end, "crc32": zlib.crc32(text.encode())}
         for name, start, end, text in spans
     ]
     pd.DataFrame(rows).to_json(tmp_path / "rewrites.jsonl", orient="records", lines=True)
-    monkeypatch.setattr(levels, "FOLDER", tmp_path)
     with pytest.warns(UserWarning, match="1 were dropped because their article is absent, and 1 because"):
-        found = levels.read_levels("rewrites", pd.DataFrame({"id": ["a"], "article": ["Le café ouvre."]}))
+        found = levels.read_levels(
+            "rewrites", pd.DataFrame({"id": ["a"], "article": ["Le café ouvre."]}), tmp_path
+        )
     assert found["source"].tolist() == ["café"] and list(found.attrs["notes"].values()) == [1, 1]
 
 

@@ -7,7 +7,7 @@ from legible.study.profile import REMOVED, Profile, StudyError, load_profile, re
 def test_the_three_profiles_load():
     quick, cpu, paper = map(load_profile, ["quick", "cpu", "paper"])
     assert [p.articles for p in (quick, cpu, paper)] == ["sample", "cnn_dailymail", "cnn_dailymail_full"]
-    assert (paper.instruct_rate, paper.source_tokens, paper.lookahead_k) == (1e-4, 1024, 5)
+    assert (paper.instruct_rate, paper.source_tokens, paper.lookahead_k) == (5e-4, 1024, 5)
 
 
 def test_text_from_the_command_line_becomes_the_declared_type():

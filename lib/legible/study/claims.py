@@ -46,7 +46,10 @@ def verdict_on(ours: Interval, published: float) -> str:
 def deciding_tests(tests: pd.DataFrame) -> pd.DataFrame:
     """One row for each claim. A claim holds only if all its parts do, so its weakest test decides it."""
     strength = tests["verdict"].map({verdict: place for place, verdict in enumerate(WEAKEST_FIRST)})
-    return tests.loc[strength.fillna(0).groupby([tests["source"], tests["claim"]]).idxmin()]
+    # Version 0.1.0 named no training data and mixed our own systems in, so its rows all stay.
+    earlier = tests.reindex(columns=["trained_on"])["trained_on"].isna()
+    weakest = strength.fillna(0)[~earlier].groupby([tests["source"], tests["claim"]]).idxmin()
+    return tests[earlier | tests.index.isin(weakest)]
 
 
 def detectable(ours: Interval) -> float:

@@ -111,7 +111,7 @@ def good_against_miss(points: pd.DataFrame) -> Figure:
             lw=1,
         )
         axes.plot(row.fre_delta, row.good, "o", color=shade)
-    axes.set(xlim=(0, 1.2 * points["hi"].max()), ylim=(0, 104))
+    axes.set(xlim=(0, 1.2 * points["hi"].max()), ylim=(-2, 108))
     axes.set_xlabel("miss of the requested reading ease, in points (lower is better)")
     axes.set_ylabel("good summaries, in percent (higher is better)")
     label_points(axes, points["system"], points["fre_delta"], points["good"])
@@ -119,16 +119,19 @@ def good_against_miss(points: pd.DataFrame) -> Figure:
 
 
 def label_points(axes: Axes, names: pd.Series, xs: pd.Series, ys: pd.Series) -> None:
-    """Writes each name beside its point, or as little above or below it as keeps it clear of the others."""
+    """Writes each name beside its point, or above it on a line, as low as keeps it clear of the others."""
     axes.figure.draw_without_rendering()  # type: ignore[union-attr]
-    taken = [Bbox([axes.transData.transform(point)] * 2).padded(4) for point in zip(xs, ys, strict=True)]
-    for name, x, y in zip(names, xs, ys, strict=True):
-        label = axes.annotate(name, (x, y), (6, 3), textcoords="offset points", size=9)
-        for rise in (3, -11, 14, -22, 25, -33):
+    points = sorted(zip(xs, ys, names, strict=True), reverse=True)
+    taken = [Bbox([axes.transData.transform((x, y))] * 2).padded(9) for x, y, _ in points]
+    for x, y, name in points:
+        label = axes.annotate(name, (x, y), (9, 0), textcoords="offset points", size=9)
+        for rise in range(3, 120, 3):
             label.set_y(rise)
             if not label.get_window_extent().count_overlaps(taken):
                 break
-        taken.append(label.get_window_extent())
+        taken.append(label.get_window_extent().padded(2))
+        line = {"arrowstyle": "-", "color": "grey", "linewidth": 0.6, "shrinkA": 0}
+        axes.annotate("", (x, y), (8, rise + 2), textcoords="offset points", arrowprops=line)
 
 
 def control_curves(curve: pd.DataFrame) -> Figure:
