@@ -1,4 +1,4 @@
-# The published run: real data, cut to about six hours on two cores. It scores the test sets.
+# The published run: real data, cut to about five hours on two cores. It scores the test sets.
 # quick.yaml explains each setting.
 base: quick
 

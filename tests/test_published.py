@@ -39,15 +39,32 @@ def with_interval(row, value, form=".1f"):
 
 
 def test_the_readmes_figures_of_control_are_the_tables():
-    control = table("control", "system")
+    control, labels = table("control", "system"), table("summary_labels", "target", "system").loc["all"]
     listed = control[[f"| `{system}` |" in README for system in control.index]]
     assert len(listed) >= 10
     for system, row in listed.iterrows():
-        figures = f"{with_interval(row, 'fre_delta')} | {row.fre_r:z.2f} | {row.rouge_lsum:.1f}"
-        price = f"{row.consistency:.2f} | {row.copied:.0%} | {row.repetition:.0%}"
-        assert f"| `{system}` | {figures} | {price} |" in README
-    for _, row in control.loc[["score_instruct", "score_instruct_lookahead", "ours"]].iterrows():
-        assert f"by {row.fre_delta:.1f}; consistency {row.consistency:.2f}, {row.copied:.0%} copied" in README
+        paper = f"{row.published_fre_delta:.1f}".replace("nan", "")
+        misses = (
+            f"{with_interval(row, 'fre_delta')} | {row.textstat_fre_delta:.1f} | {paper} | {row.fre_r:z.2f}"
+        )
+        shares = f"{labels.true[system]:.1f} | {with_interval(labels.loc[system], 'good')}"
+        assert f"| `{system}` | {row.n:.0f} | {misses} | {shares} |" in README
+    for system in ("score_instruct", "score_instruct_ppo", "score_instruct_lookahead", "ours"):
+        ours, theirs = control.loc[system, ["fre_delta", "textstat_fre_delta"]]
+        assert f"by {ours:.1f} (independently {theirs:.1f}); {labels.good[system]:.1f}% good" in README
+    gain = table("ppo_comparisons", "system", "measure").loc["score_instruct_ppo", "fre_delta"]
+    assert with_interval(gain, "difference") in README
+
+
+def test_the_readmes_figures_of_the_metrics_are_the_tables():
+    validity = table("metric_validity", "data", "metric")
+    for key in [("qags", "consistency"), ("qags", "copied"), ("cefr", "predicted_easiness"), ("cefr", "fre")]:
+        assert with_interval(validity.loc[key], "value", ".2f") in README
+
+
+def test_each_of_the_fifteen_claims_has_one_verdict():
+    claims = table("claims", "source", "claim")
+    assert len(claims) == 15 and claims.index.is_unique and claims["trained_on"].notna().all()
 
 
 def test_the_readmes_example_is_what_ours_wrote():
@@ -162,7 +179,7 @@ def test_our_fre_agrees_with_independent_counts(sentences):
 
 def test_the_published_notebooks_show_no_text_of_a_corpus():
     """A cell that reads a corpus shows nothing, so all text in them comes from the sample."""
-    for name in ("01_data", "05_human_eval"):
+    for name in ("01_data", "02_instruct", "03_rl", "04_lookahead", "05_human_eval"):
         cells = nbformat.read(PUBLISHED / f"{name}.ipynb", 4).cells
         outputs = [
             out for cell in cells if "compute" in cell.metadata.get("tags", []) for out in cell.outputs
