@@ -1,6 +1,7 @@
 """How well the detectors' scores rank damaged translations above sound ones."""
 
 import pandas as pd
+from scipy.stats import rankdata  # noqa: F401  (assignment 7, as version 0.1.0 handed it out, takes it from here)
 
 from legible.stats import auc, bootstrap
 
