@@ -361,7 +361,14 @@ def test_a_class_is_graded_whatever_its_files_have_been_through(tmp_path, monkey
     released = (course.folder / "release/01_data/01_data.ipynb").read_text(encoding="utf-8")
     assert "a secret" not in released
 
-    solved = (HANDED_OUT / "solved.ipynb").read_text(encoding="utf-8")
+    honest = nbformat.read(
+        HANDED_OUT / "solved.ipynb", 4
+    )  # from the first release, whose set-up has other imports
+    [theirs], [ours] = (
+        [c for c in nb.cells if name_of(c) == "setup"] for nb in (honest, nbformat.reads(released, 4))
+    )
+    theirs.source = ours.source
+    solved = nbformat.writes(honest)
     handed_in = {
         "a_cut_file": solved[:2000],
         "blank": nbformat.writes(for_students(with_solutions(sources()[0]))),

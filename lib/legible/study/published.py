@@ -19,4 +19,4 @@ def published_scores(name: str) -> pd.DataFrame:
 
 def published_examples(name: str) -> pd.DataFrame:
     """What a published system wrote for the built-in sample, such as `04_system_ours`."""
-    return pd.read_json(_find("examples", name), lines=True, dtype=False, convert_dates=False)
+    return pd.read_json(_find("examples", name), lines=True, dtype=False)
