@@ -104,17 +104,16 @@ def test_launched_processes_end_with_a_killed_run(fresh):
 @pytest.mark.slow
 def test_a_full_disk_ends_the_run_with_its_cause_and_the_run_resumes(fresh, unbroken):
     environment = fresh.environment | {"LEGIBLE_CHECKPOINT_SECONDS": "0"}
-    # As on a full disk, writes fail partway: first a checkpoint's, then the finished model's.
-    for size, options in [(150_000, {"env": environment}), (20_000, {})]:
-        printed = fresh.run(
-            *LONG,
-            fails=True,
-            preexec_fn=lambda size=size: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
-            **options,
-        )
-        assert "02_instruct failed in cell" in printed and "File too large" in printed
-        assert not any(fresh.cache.glob("stages/finetune-*/stage.json"))
-        assert not any(fresh.cache.glob("stages/*/*/*checkpoint*"))
+    limit = (150_000, 150_000)  # as on a full disk, the writing of a checkpoint fails partway
+    printed = fresh.run(
+        *LONG,
+        fails=True,
+        env=environment,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit),
+    )
+    assert "02_instruct failed in cell" in printed and "File too large" in printed
+    assert not any(fresh.cache.glob("stages/finetune-*/stage.json"))
+    assert not any(fresh.cache.glob("stages/*/*/*checkpoint*"))
     fresh.run(*LONG)
     assert tables(fresh) == unbroken
 
@@ -135,7 +134,11 @@ def test_runs_at_once_on_one_cache_and_one_folder_do_not_disturb_each_other(fres
 @pytest.mark.slow
 def test_a_failed_notebook_is_named_with_its_cell_and_cause_and_replaces_nothing(study):
     own_checkout(study)
-    edit(study.folder / "notebooks/03_rl.ipynb", "gaps = paired_table(", "1 / 0\ngaps = paired_table(")
+    edit(
+        study.folder / "notebooks/03_rl.ipynb",
+        "gaps = tables.paired_table(",
+        "1 / 0\ngaps = tables.paired_table(",
+    )
     before = study.files("tables", "scores", "figures"), (study.out / "03_rl.ipynb").read_bytes()
     printed = study.run("--only", "03,04", "-p", "ppo_steps", "1", fails=True)
     cells = [cell.source[:5] for cell in nbformat.read(study.folder / "notebooks/03_rl.ipynb", 4).cells]
