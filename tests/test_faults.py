@@ -136,8 +136,8 @@ def test_a_failed_notebook_is_named_with_its_cell_and_cause_and_replaces_nothing
     own_checkout(study)
     edit(
         study.folder / "notebooks/03_rl.ipynb",
-        "gaps = tables.paired_table(",
-        "1 / 0\ngaps = tables.paired_table(",
+        "measures = (",
+        "1 / 0\nmeasures = (",
     )
     before = study.files("tables", "scores", "figures"), (study.out / "03_rl.ipynb").read_bytes()
     printed = study.run("--only", "03,04", "-p", "ppo_steps", "1", fails=True)

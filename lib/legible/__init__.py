@@ -6,6 +6,8 @@ from typing import Any
 
 # In a notebook, tqdm asks for widgets as it is imported. The study draws no progress bar there.
 warnings.filterwarnings("ignore", "IProgress not found")
+# PEFT says this whenever it merges an adapter into Flan-T5, whose embeddings were never tied.
+warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
 
 _HOMES = {
     "score_text": "legible.text",
