@@ -1,16 +1,13 @@
-"""The systems that choose: among sentences, their versions, or sampled drafts."""
+"""The systems that choose among sentences, or among their versions."""
 
 import math
 from itertools import product
 
 import pandas as pd
 import pytest
-import tiny
-import torch
 
 import legible
-from legible.models.stepper import Stepper
-from legible.summaries import drafts, selection
+from legible.summaries import baselines
 from legible.summaries.compose import Draft, Version, compose, merit, outline
 from legible.summaries.opening import opening_sentences
 from legible.text import fre_or_nan
@@ -157,22 +154,7 @@ def test_words_sets_the_length(articles, words):
 
 def test_the_cheap_rivals_by_hand():
     both = f"{STORY[1]} {STORY[4]}"
-    requests = pd.DataFrame({"article": [" ".join(STORY)], "target": fre_or_nan(both), "seconds": 2.0})
-    requests["drafts"] = [["", STORY[0], both, STORY[3]]]
-    for choose, expected in [
-        (selection.extractive_select, both),
-        (selection.best_of_k, both),
-        (selection.lead_3, " ".join(STORY[:3])),
-    ]:
-        [row] = selection.choose_summaries(requests, choose).itertuples()
-        assert row.summary == expected and row.seconds > 2
-
-
-def test_a_draft_follows_its_own_tilt_among_the_likely_tokens():
-    model = tiny.t5(vocabulary=40)
-    start = {"input_ids": torch.tensor([[5, 6, 1]]), "decoder_input_ids": torch.tensor([[0]])}
-    order = model(**start).logits[0, 0].argsort(descending=True).tolist()
-    biases = torch.zeros(3, 40)
-    biases[[0, 1, 2], [order[3], order[7], order[-1]]] = 100
-    first = [row[0] for row in drafts.sample(Stepper(model, 3, 4), [5, 6, 1], biases, 4, seed=0)]
-    assert first[:2] == [order[3], order[7]] and first[2] in order[:10]
+    requests = pd.DataFrame({"article": [" ".join(STORY)], "target": fre_or_nan(both)})
+    for choose, expected in [(baselines.extractive_select, both), (baselines.lead_3, " ".join(STORY[:3]))]:
+        assert baselines.apply_to(requests, choose)["summary"].item() == expected
+    assert baselines.nearest(["", STORY[0], both, STORY[3]], fre_or_nan(both)) == both
