@@ -36,13 +36,15 @@ bertscore_layer: 5
 consistency_judge: question
 consistency_model: google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
 
-english_generator: google/flan-t5-small@0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab
-english_pair_model: MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb
-korean_pair_model: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
-nli_tokens: 64
+english_generator_epochs: 2
 english_generator_rate: 1e-3
 korean_generator_epochs: 3
-nli_batch: 32
+korean_generator_rate: 8e-4
+classifier_rate: 1e-3
 nli_seeds: [0, 1, 2]
-nli_ablations: [premise_only, hypothesis_only, gold, nearest, quoted, in_fold, filtered]
+nli_ablations: [premise_only, hypothesis_only, gold, filtered]
+translation_encoders:
+  mDeBERTa: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
+  XLM-R: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
+  MiniLM: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 rated_translations: true

@@ -55,23 +55,25 @@ english_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7
 korean_encoder: klue/roberta-base
 translation_model: facebook/nllb-200-distilled-1.3B
 english_pair_model: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
-korean_pair_model: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
 rated_translations: true
-classifier: tuned
-ours_explanations: generated
-nli_ablations: [premise_only, hypothesis_only, gold, nearest, quoted, in_fold, filtered]
-decoder_only: false
+translation_encoders:
+  KLUE RoBERTa: klue/roberta-base
+  mDeBERTa: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
+  XLM-R: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
+  MiniLM: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
+translation_epochs: 3
+nli_ablations: [premise_only, hypothesis_only, gold, nearest, in_fold, filtered, negatives]
+generator_per_label: true
 generator_batch: 32
 trained_layers: 0
-generator_layers: 0
-nli_train_rows: 0
-nli_eval_rows: 0
+pair_model_layers: 0
+explained_folds: 2
 nli_tokens: 96
 nli_batch: 32
 nli_seeds: [0, 1, 2]
 english_generator_epochs: 3
-english_generator_rate: 5e-5
+english_generator_rate: 5e-4  # adapters need about ten times NILE's rates
 korean_generator_epochs: 3
-korean_generator_rate: 2e-5
+korean_generator_rate: 2e-4
 classifier_epochs: 3
-classifier_rate: 2e-5
+classifier_rate: 2e-4

@@ -31,7 +31,7 @@ rated_summaries: false   # whether to check the metrics against SummEval and QAG
 
 # Summaries. A model is a folder, or a hub name with an optional @revision.
 summary_model: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
-adapters: shipped        # shipped: training continues from the published adapters, if they fit summary_model; or new
+adapters: shipped        # shipped: training continues from the published adapters that fit the models; or new
 instruct_in: decoder     # where the instruction goes: decoder, or encoder (before the article, as in the paper)
 targets: [90, 70, 50, 30]
 train_articles: 32       # rows of article and reference; 0 is all
@@ -83,38 +83,37 @@ judge_split: validation        # which rated texts notebook 05 reports on; choos
 raters: 12
 rater_minutes: 30
 
-# Inference. A generator may be an encoder-decoder, a causal model, or a BERT or RoBERTa encoder.
-english_generator: distilbert/distilgpt2@2290a62682d06624634c1f46a6ad5be0f47f38aa
-korean_generator: &multilingual
-  sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
-english_encoder: *multilingual
-korean_encoder: *multilingual
-english_pair_model:      # what `ours` and `ours_baseline` add: best, a model trained on entailment
-  cross-encoder/nli-MiniLM2-L6-H768@b95119ce93d3e065de6214e38cd4a97b0f2f2c6d
-korean_pair_model: *multilingual
+# Inference. A generator is a T5, mT5 or BART, a causal model, or a BERT or RoBERTa that fills masks.
+english_generator: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
+korean_generator: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
+english_encoder: &mdeberta  # of the classifiers: a BERT, RoBERTa, ELECTRA or DeBERTa-v3
+  MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
+korean_encoder: *mdeberta
+english_pair_model:      # the encoder of `ours` and `ours_baseline`
+  MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb
+korean_pair_model: *mdeberta
 nli_train_rows: 0        # 0 is all
 nli_eval_rows: 0
-nli_tokens: 40           # for each of premise, hypothesis and the two explanations
-generator_layers: 2      # an encoder that serves as a generator keeps only its first layers; 0 is all
-decoder_only: true       # an encoder-decoder generator trains only its decoder's layers
+nli_tokens: 64           # for each of premise, hypothesis and the two explanations
+explained_folds: 1       # how many of the two training folds get explanations; 2 doubles the cost
+generator_per_label: false  # true, as in NILE; or one generator, which is told the label
 generator_batch: 8
 english_generator_epochs: 1
-english_generator_rate: 3e-4
-korean_generator_epochs: 10
-korean_generator_rate: 1e-3
-classifier: reader       # reader: a small network on the frozen encoder; tuned: the encoder, fine-tuned
-nli_batch: 8             # of a classifier
-nli_seeds: [0]           # the baselines, `ours` and nile_ns with append train on each; the rest on the first
-reader_layers: 9         # the encoder's first layers, on which a reader and BERTScore work
-reader_epochs: 3
-reader_rate: 2e-3
-trained_layers: 2        # a tuned classifier trains only its encoder's last layers; 0 is all
-classifier_epochs: 1     # of a tuned classifier
-classifier_rate: 5e-4
-ours_explanations: quoted  # generated, nearest or quoted
-nli_ablations: [hypothesis_only, gold, nearest, quoted]  # also premise_only, in_fold, filtered
+english_generator_rate: 1e-4
+korean_generator_epochs: 1
+korean_generator_rate: 1e-4
+trained_layers: 4        # a classifier trains only its encoder's last layers; 0 is all
+pair_model_layers: 4     # likewise, for `ours_baseline`
+nli_batch: 16            # of a classifier
+nli_seeds: [0]           # the baselines and nile_ns with append train on each; the rest on the first
+classifier_epochs: 1
+classifier_rate: 2e-4
+nli_ablations: [hypothesis_only, gold]  # also premise_only, nearest, in_fold, filtered, negatives
 
 # Translation.
 translation_model: facebook/nllb-200-distilled-600M
-detector_encoder: *multilingual  # it has to put a sentence and its translation close together
-rated_translations: false        # whether to measure the detectors on TIDE and the MQM set
+detector_encoder: &minilm  # it has to put a word and its translation close together
+  sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
+translation_encoders: {mDeBERTa: *mdeberta, MiniLM: *minilm}  # compared in notebook 07, beside korean_encoder
+translation_epochs: 1      # of those, but for korean_encoder
+rated_translations: false  # whether to measure the detectors on TIDE and the MQM set

@@ -1,27 +1,34 @@
+"""The processors, cross-fitting, and the generators."""
+
 import math
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
-from transformers import AutoModelForSeq2SeqLM, XLMRobertaConfig, XLMRobertaModel
+from test_encoder import configured
+from transformers import AutoModelForMaskedLM
 
-from legible.data.corpora import load_korean, load_nli
-from legible.data.sources import SAMPLE
-from legible.models.decoding import greedy
-from legible.models.hub import ModelError
-from legible.models.loading import load_encoder, load_model, load_tokenizer
-from legible.models.training import Recipe, fit
-from legible.nile import crossfit
-from legible.nile.generators import explain, train_generator
-from legible.nile.prefix_generators import explain_from_prefix, train_prefix_generator
-from legible.nile.prefix_lm import PrefixLM
+from legible.models.decoding import greedy, likeliest
+from legible.models.device import processes
+from legible.models.hub import ModelError, Pretrained
+from legible.models.packing import Example
+from legible.models.training import Recipe
+from legible.nile import quality
+from legible.nile.controls import swapped, without_cross_fitting
+from legible.nile.crossfit import out_of_fold, with_folds
+from legible.nile.generators import (
+    Generator,
+    generator_kind,
+    train_generator,
+    without_repeats,
+    write_explanations,
+)
+from legible.nile.mask_filling import fill_masks, mask_logits
 from legible.nile.processors import LABEL_NAMES, LABELS, aggregate, append, independent
-from legible.nile.prompts import prompts
-from legible.nile.recitals import WITHHELD, without_recitals
+from legible.study import explaining
+from legible.study.run import Run
 
-ENGLISH = load_nli("sample", SAMPLE)
-KOREAN = load_korean("sample", SAMPLE, ENGLISH)
+ENGLISH, KOREAN = explaining.sample("en"), explaining.sample("ko")
 
 
 def test_processors_by_hand():
@@ -39,101 +46,154 @@ def test_processors_by_hand():
     assert scores(append).tolist() == [[7, 8]]
 
 
-def test_no_generator_explains_a_row_whose_twin_it_learned_from():
-    rows = crossfit.deal(ENGLISH[ENGLISH["split"] == "train"], ENGLISH[ENGLISH["split"] == "validation"])
-    explained = []
-    for fold in crossfit.FOLDS:
-        asked = crossfit.in_fold(rows, fold)
-        explained += asked["id"].tolist()
-        for label in LABELS:
-            learned = crossfit.lessons(rows, label, fold)
-            assert (
-                len(learned) == 28 and set(learned["label"]) == {label} and set(learned["split"]) == {"train"}
-            )
-            assert all(not set(learned[text]) & set(asked[text]) for text in ("premise", "hypothesis"))
-    assert sorted(explained) == sorted(rows["id"])
+@pytest.mark.parametrize("folds", [1, 2])
+@pytest.mark.parametrize("per_label", [False, True])
+def test_no_generator_explains_a_row_whose_twin_it_was_trained_on(
+    folds, per_label, tiny_profile, monkeypatch
+):
+    changes = {"explained_folds": folds, "generator_per_label": per_label, "nli_train_rows": 0}
+    run = Run("any", str(tiny_profile), changes)
+
+    def instead(function, rows, *args):
+        """A generator is its training rows, and it writes which labels and sentences those had."""
+        if function is train_generator:
+            return {"model": rows}
+        learned, labels = args[:2]
+        texts = {*learned["premise"], *learned["hypothesis"]}
+        seen = rows["premise"].isin(texts) | rows["hypothesis"].isin(texts)
+        said = [f"{len(learned)} of {sorted(set(learned['label']))}, seen: {own}" for own in seen]
+        return rows[["id"]].assign(**{f"t_{label[0]}": said for label in labels})
+
+    monkeypatch.setattr(run, "cached", instead)
+    rows = explaining.inference_rows(run, "en")
+    rows = explaining.with_explanations(run, rows, explaining.train_generators(run, rows, "en"))
+    for label in LABELS:
+        learned = f"28 of {[label]}" if per_label else f"56 of {sorted(LABELS)}"
+        assert set(rows[f"t_{label[0]}"].dropna()) == {f"{learned}, seen: False"}
+    assert rows["split"][rows["t_e"].isna()].tolist() == ["train"] * 56 * (2 - folds)
+
+
+def test_without_cross_fitting_a_training_row_meets_the_generator_that_learned_it():
+    rows = with_folds(ENGLISH.query("split == 'train'"), ENGLISH.query("split == 'validation'"))
+    changed = without_cross_fitting(rows)
+    assert changed.query("split == 'train' and fold == 0").index.equals(out_of_fold(rows, 0).index)
+    assert changed.query("split != 'train'").equals(rows.query("split != 'train'"))
 
 
 @pytest.mark.parametrize(
     ("model", "rows", "language"), [("t5", ENGLISH, "en"), ("gpt2", ENGLISH, "en"), ("bert", KOREAN, "ko")]
 )
-def test_each_kind_of_generator_learns_to_write_from_its_input(model, rows, language, models, tmp_path):
-    rows = rows.iloc[[0, 50, 100]]
-    rows = rows.assign(explanation=rows["explanation"].str.split().str[1:4].str.join(" "))
-    options = {"language": language, "tokens": 20}
-    recipe = Recipe(150, 3, 1e-2, precision="float32")
-    train, write = (
-        (train_prefix_generator, explain_from_prefix) if model == "bert" else (train_generator, explain)
+def test_each_kind_of_generator_learns_to_write_for_its_pair_and_label(
+    model, rows, language, models, tmp_path
+):
+    pairs, said = rows.iloc[[0, 100]], rows["explanation"].iloc[[0, 30, 60, 100]].str.split().str[1].tolist()
+    rows = (
+        pairs.drop(columns="label")
+        .merge(pd.DataFrame({"label": LABELS}), how="cross")
+        .assign(explanation=said)
     )
-    trained = train(rows, models / model, recipe=recipe, folder=tmp_path / "train", **options)
-    written = write(rows, trained["model"], models / model, folder=tmp_path / "write", **options)
-    assert dict(zip(written["id"], written["text"], strict=True)) == dict(
-        zip(rows["id"], rows["explanation"], strict=True)
-    )
+    recipe = Recipe(200, 4, 1e-2, precision="float32")
+    trained = train_generator(rows, Pretrained.named(str(models / model)), language, 20, recipe, tmp_path)
+    written = write_explanations(pairs, trained["model"], precision="float32").set_index("id")
+    assert written.loc[pairs["id"]].to_numpy().ravel().tolist() == said
 
 
-def test_a_generator_without_tokens_for_the_language_is_refused(models, tmp_path):
-    rows = ENGLISH[:4].assign(explanation="ความหมายไม่ตรงกัน")
+def test_a_generator_without_tokens_for_the_language_is_refused(models):
     with pytest.raises(ModelError, match="no tokens"):
-        train_generator(
-            rows, models / "t5", language="ko", recipe=Recipe(1, 2, 1e-3), tokens=20, folder=tmp_path
+        Generator(models / "t5", "ko", 20).examples(ENGLISH[:4].assign(explanation="ความหมายไม่ตรงกัน"))
+
+
+def test_an_encoder_that_never_learned_to_fill_masks_is_refused(models):
+    with pytest.raises(ModelError, match="cannot generate"):
+        generator_kind(models / "nli")
+
+
+@pytest.fixture(params=["bert", "xlm-roberta"])
+def masked(request):
+    return AutoModelForMaskedLM.from_config(configured(request.param)).to(processes().device).eval()
+
+
+def plain_next_scores(network, source, written):
+    """transformers' own model, on the text so far and one mask. The prompt is read both ways."""
+    ids = torch.tensor([[*source, *written, 4]], device=network.device)
+    visible = torch.ones(ids.shape[1], ids.shape[1], device=network.device).tril()
+    visible[:, : len(source)] = 1
+    return network(input_ids=ids, attention_mask=visible.log()[None, None]).logits[0, -1]
+
+
+def test_one_pass_scores_each_token_as_a_pass_of_its_own_would(masked):
+    examples = [Example((5, 6, 7), [8], [9, 10, 11]), Example((12, 13, 14, 15, 16, 17), [8, 18], [19])]
+    plain = [
+        plain_next_scores(masked, one.source, [*one.cue, *one.output[:place]])
+        for one in examples
+        for place in range(len(one.output))
+    ]
+    words = torch.arange(8, 30, device=masked.device)
+    assert torch.allclose(mask_logits(masked, examples, 4, words), torch.stack(plain)[:, words], atol=1e-3)
+
+
+def test_filling_masks_in_a_batch_writes_what_the_plain_loop_does(masked):
+    sources = [(2, *torch.randint(5, 50, (length,)).tolist(), 3) for length in (1, 7, 3, 4, 9, 2)]
+    requests = [Example(source, cue) for source in sources for cue in ([8], [9, 10])]
+
+    def plain(request, end):
+        allowed, written = sorted({*range(20, 40), *request.source[1:-1]}), []
+        while len(written) < 9 and end not in written:
+            written.append(
+                allowed[plain_next_scores(masked, request.source, [*request.cue, *written])[allowed].argmax()]
+            )
+        return written
+
+    commonest = pd.Series([token for one in requests for token in plain(one, None)]).value_counts().index
+    for end in commonest[:3]:
+        ours = fill_masks(masked, requests, 9, likeliest, mask=4, end=end, vocabulary=range(20, 40))
+        assert ours == [plain(one, end) for one in requests] and len(set(map(len, ours))) > 1
+
+
+def test_a_run_of_four_tokens_is_never_repeated():
+    logits = torch.tensor([[0.0, 1, 2, 3, 4]]).repeat(3, 1)
+    assert without_repeats(logits, [[1, 2, 3, 4, 1, 2, 3], [2, 3, 4, 1, 2, 3], []]).tolist() == [3, 4, 4]
+
+
+def test_t5_explains_as_generate_does(models):
+    generator, rows = Generator(models / "t5", "en", 24, "float32"), ENGLISH[:6].assign(label="entailment")
+    generator.network.generation_config.eos_token_id, plain = generator.end, []
+    for request in generator.requests(rows):
+        given = torch.tensor([[0, *request.cue]], device=generator.network.device)
+        text = greedy(
+            generator.network,
+            generator.tokenizer,
+            [list(request.source)],
+            24,
+            decoder_input_ids=given,
+            no_repeat_ngram_size=4,
         )
+        plain.append(text[0].removeprefix("entailment").strip())
+    assert generator.write(rows, ["entailment"])["t_e"].tolist() == plain
 
 
-@pytest.mark.parametrize("family", ["bert", "xlm-roberta"])
-def test_the_prefix_model_reads_as_its_encoder_did_and_cannot_see_ahead(family, models, tmp_path):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.5}
-    XLMRobertaModel(XLMRobertaConfig(vocab_size=50, **sizes)).save_pretrained(tmp_path)
-    folder = models / "bert" if family == "bert" else tmp_path
-    network, states = PrefixLM(load_encoder(folder, is_decoder=True), list(range(2, 20))), []
-    network.encoder.register_forward_hook(lambda module, args, output: states.append(output[0][0]))
-    for target in ([7, 8, 9], [7, 12, 9]):
-        network.summed_loss([[3, 4, 5], [6] * 9], [target, [7]])
-    source = torch.tensor([[3, 4, 5]], device=states[0].device)
-    assert torch.allclose(states[0][:3], load_encoder(folder)(source)[0][0], atol=1e-4)
-    assert torch.equal(states[0][:4], states[1][:4]) and not torch.equal(states[0][4], states[1][4])
-    assert network.write([[3, 4, 5], [6] * 9], 0, 6)[0] == network.write([[3, 4, 5]], 0, 6)[0]
-
-
-def test_the_prefix_model_quotes_words_that_its_vocabulary_lacks(models, tmp_path):
-    rng, end = np.random.default_rng(0), 1
-    sources = [[3, 4, *rng.choice(range(100, 2000), 3, replace=False).tolist(), 5, 6] for _ in range(1632)]
-    targets = [[9, *source[1:5], end] for source in sources]
-    torch.manual_seed(0)
-    network = PrefixLM(load_encoder(models / "bert", is_decoder=True), [end, 4, 9])
-    network.warm_start(targets)
-
-    def loss(rows):
-        return network.summed_loss([sources[row] for row in rows], [targets[row] for row in rows])
-
-    fit(network, loss, [1] * 1600, [1] * 1600, Recipe(1, 16, 5e-3, precision="float32"), tmp_path)
-    assert network.write(sources[1600:], end, 10) == [target[:-1] for target in targets[1600:]]
-
-
-def test_t5_explains_as_generate_does_and_only_its_decoder_learns(models, tmp_path):
-    rows, options = ENGLISH[:6], {"language": "en", "tokens": 24}
-    recipe = Recipe(1, 3, 1e-3, precision="float32")
-    trained = train_generator(
-        rows, models / "t5", recipe=recipe, decoder_only=True, folder=tmp_path, **options
-    )
-    before, after = (
-        load_model(folder, AutoModelForSeq2SeqLM) for folder in (models / "t5", trained["model"])
-    )
-    changed = [name for name, own in after.state_dict().items() if not own.equal(before.state_dict()[name])]
-    assert changed and all(name.startswith(("decoder.block", "decoder.final")) for name in changed)
-    words = load_tokenizer(models / "t5")
-    plain = greedy(after, words, prompts(rows, words, "seq2seq", **options), 24, no_repeat_ngram_size=4)
-    ours = explain(rows, trained["model"], models / "t5", folder=tmp_path, **options).set_index("id")
-    assert ours["text"][rows["id"]].tolist() == plain
+def test_quality_is_that_of_the_right_labels_explanation():
+    gold, entailed = ENGLISH["explanation"], ENGLISH["label"] == "entailment"
+    rows = ENGLISH.assign(t_e=gold.where(entailed, "x x"), t_c=gold.where(~entailed, "x x"))[:8]
+    found = quality.explanation_quality(swapped(rows), rows, gold[:4].str.upper())
+    means = found.groupby("source")[["chrf", "repeated_words", "recited"]].mean()
+    assert means.loc["in_fold", ["chrf", "recited"]].tolist() == [100, 50]
+    assert means.loc["generated", ["repeated_words", "recited"]].tolist() == [50, 0]
+    assert means["chrf"]["generated"] < means["chrf"]["unrelated"] < means["chrf"]["copy"] < 100
 
 
 def test_an_example_that_recites_seven_words_of_training_text_is_withheld():
-    training = pd.DataFrame({"explanation": ["One two three, four five six seven eight."]})
-    examples = pd.DataFrame(
-        {"t_e": ["So two three four five six seven eight"], "t_c": ["two three four five six seven"]}
-    )
-    assert without_recitals(examples, training).iloc[0].tolist() == [
-        WITHHELD,
-        "two three four five six seven",
-    ]
+    six = "two three four five six seven"
+    examples = pd.DataFrame({"t_e": [f"So {six} eight"], "t_c": [six]})
+    screened = quality.without_recitals(examples, pd.Series(["One two three, four five six seven eight."]))
+    assert screened.iloc[0].tolist() == [quality.WITHHELD, six]
+
+
+def test_a_premise_that_was_translated_in_two_ways_still_counts_as_seen(monkeypatch):
+    rows = {"id": list("abc"), "split": ["train", "test", "test"], "group": list("abc"), "type": "idiom"}
+    english = pd.DataFrame(rows).assign(premise=["It rained.", "It rained.", "It snowed."], hypothesis="")
+    korean = english.assign(premise=["비가 왔다.", "비가 내렸다.", "눈이 왔다."])
+    run = Run("any", changes={"nli_split": "test"})
+    monkeypatch.setattr(run, "nli", lambda language: english)
+    found = explaining.traits(run, korean[::-1])
+    assert found[["id", "unseen_premise"]].to_numpy().tolist() == [["c", True], ["b", False]]

@@ -2,28 +2,23 @@
 
 import math
 
-import numpy as np
 import pandas as pd
 import pytest
 import tiny
 import torch
-from sklearn.kernel_ridge import KernelRidge
+from peft import PeftModel
+from test_encoder import FAMILIES, configured
 from test_nile import ENGLISH
-from transformers import DebertaV2Config, DebertaV2Model
+from transformers import AutoModelForSequenceClassification
 
-from legible.models.loading import load_model, load_tokenizer
-from legible.models.token_states import Depth, States, store_states
+from legible.models.hub import Pretrained
 from legible.models.training import Recipe
-from legible.nile import classifier as classifiers
-from legible.nile import controls, crossfit, pair_odds, probes, tables
-from legible.nile.design import Design
-from legible.nile.nearest import with_nearest
-from legible.nile.pair_states import pair_states
-from legible.nile.processors import LABEL_NAMES, aggregate, append, independent
-from legible.nile.quality import explanation_quality
-from legible.nile.quotes import least_matched, with_quotes
-from legible.nile.reader import passages
+from legible.nile import controls, tables
+from legible.nile.classifier import Classifier, Design, loss_with_negatives, predict, train_classifier
+from legible.nile.processors import aggregate, append, independent
+from legible.study import explaining
 from legible.study.nile_claims import BASELINE, NS, PH, nile_claims
+from legible.study.run import Run
 
 TEXTS = ["premise", "hypothesis", "t_e", "t_c"]
 ENTAILED = ENGLISH["label"] == "entailment"
@@ -32,139 +27,111 @@ TELLING = ENGLISH.assign(
 )
 
 
-def test_stored_states_are_the_encoders_and_are_not_made_twice(models, tmp_path):
-    depth, encoder, rows = Depth(1, 12), models / "bert", ENGLISH[:40]
-    first = store_states(rows[:30], encoder, depth, columns=["premise"], folder=tmp_path / "a")
-    second = store_states(rows, encoder, depth, [first], columns=["premise"], folder=tmp_path / "b")
-    empty = store_states(rows, encoder, depth, [first, second], columns=["premise"], folder=tmp_path / "c")
-    assert (
-        sum(len(pd.read_parquet(own / "index.parquet")) for own in (first, second))
-        == rows["premise"].nunique()
+def design(folder, variant="baseline", processor=None, layers=1, tokens=8):
+    return Design(Pretrained.named(str(folder)), "en", variant, processor, layers, tokens)
+
+
+@pytest.mark.parametrize(("family", "settings"), FAMILIES[:4])
+@pytest.mark.parametrize(("layers", "labels"), [(1, ["neutral", "CONTRADICTION", "ENTAILMENT"]), (0, None)])
+def test_a_trained_adapter_predicts_the_same_through_transformers_and_peft(
+    family, settings, layers, labels, tmp_path
+):
+    words, rows = tiny.tokenizer("<s> $A </s>"), TELLING[:40:5]
+    named = {"id2label": dict(enumerate(labels))} if labels else {}
+    network = AutoModelForSequenceClassification.from_config(
+        configured(family, tiny.VOCABULARY, **settings, **named)
     )
-    states = States(tmp_path / "no model is needed", depth, [first, second, empty])
-    words, network = load_tokenizer(encoder), load_model(encoder).cpu()
-    for text in rows["premise"]:
-        tokens = words(text, truncation=True, max_length=14, return_tensors="pt")
-        plain = network(**tokens, output_hidden_states=True).hidden_states[1][0]
-        assert np.allclose(states.of([text])[0], plain.detach(), atol=5e-3)
-        assert states.were_cut([text]) == [len(words(text).input_ids) > 14]
+    # Without labels, it is an encoder alone, which gets a new head.
+    (network if labels else network.base_model).save_pretrained(tmp_path), words.save_pretrained(tmp_path)
+    own = design(tmp_path, "nile_ns", append, layers, 99)
+    adapter = train_classifier(rows, own, Recipe(2, 4, 1e-2, precision="float32"), tmp_path / "work")["model"]
+    plain = PeftModel.from_pretrained(
+        AutoModelForSequenceClassification.from_pretrained(tmp_path), adapter
+    ).eval()
+    ours = Classifier.load(adapter, append, "float32").predict(rows)["entailment"]
+    for row, found in zip(rows.itertuples(), ours, strict=True):
+        second = f"{row.hypothesis}</s>entailment: {row.t_e} contradiction: {row.t_c}"
+        logits = plain(**words(row.premise, second, return_tensors="pt")).logits[0]
+        assert logits[[2, 1] if labels else [0, 1]].softmax(0)[0].item() == pytest.approx(found, abs=1e-4)
 
 
-@pytest.mark.parametrize("buckets", [8, 256])
-def test_pair_states_are_those_of_a_plain_deberta(buckets, tmp_path):
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "initializer_range": 0.5}
-    relative = {"relative_attention": True, "position_buckets": buckets, "pos_att_type": ["c2p", "p2c"]}
-    network = DebertaV2Model(DebertaV2Config(vocab_size=tiny.VOCABULARY, **sizes, **relative)).eval()
-    words, rows = tiny.tokenizer("<s> $A </s>"), ENGLISH[:5]
-    network.save_pretrained(tmp_path), words.save_pretrained(tmp_path)
-    ours = pair_states(rows, tmp_path, folder=tmp_path).set_index("id")["states"]
-    for row in rows.itertuples():
-        plain = network(**words(row.premise, row.hypothesis, return_tensors="pt"))[0][0].detach()
-        assert np.allclose(ours[row.id], torch.cat([plain[0], plain.mean(0)]), atol=1e-4)
-
-
-@pytest.mark.parametrize("frozen", [False, True])
 @pytest.mark.parametrize("variant", ["baseline", "nile_ph", "nile_ns", "nile"])
-def test_each_variant_reads_its_own_texts_even_when_all_are_too_long(variant, frozen, models):
-    torch.manual_seed(0)
-    design = Design(variant, None if variant == "baseline" else append, "en", 10, frozen=frozen)
-    classifier = classifiers.build_classifier(models / "bert", design, TELLING[:8], [])
-    texts = dict.fromkeys(TEXTS, "the river rose " * 300)
-    rows = pd.DataFrame([texts, *(texts | {name: "No " + text} for name, text in texts.items())])
-    rows = classifiers.clipped(classifier, rows)
-    first, *changed = classifiers.probabilities(classifier, rows)
-    read = {"baseline": TEXTS[:2], "nile_ph": TEXTS[2:], "nile_ns": TEXTS, "nile": TEXTS}[variant]
-    assert [name for name, score in zip(texts, changed, strict=True) if abs(score - first) > 1e-6] == read
-    assert rows["cut"].all()
-
-
-def test_a_readers_answer_does_not_depend_on_the_rest_of_the_batch(models):
-    design, rows = Design("nile_ns", append, "en", 30, frozen=True), TELLING[::20]
-    reader = classifiers.build_classifier(models / "bert", design, rows, []).eval()
-    alone = torch.cat([reader(rows[row : row + 1]) for row in range(len(rows))])
-    assert torch.allclose(reader(rows), alone, atol=1e-5)
-    names = LABEL_NAMES["ko"]
-    assert append(lambda texts: passages(texts, names), ["a", ""], ["b: c", ""], names) == [
-        ["a", ""],
-        ["b: c", ""],
-    ]
-
-
-def decisions(rows, design, models, folder, odds=None):
-    recipe, model = Recipe(3, 8, 1e-2 if design.frozen else 3e-3, precision="float32"), models / "bert"
-    trained = classifiers.train_classifier(
-        rows, model, design=design, recipe=recipe, odds=odds, folder=folder
+def test_each_variant_reads_its_own_texts_even_when_all_are_too_long(variant, models):
+    classifier = Classifier(
+        design(models / "nli", variant, None if variant == "baseline" else append), None, "float32"
     )
-    held_out = rows[rows["split"] == "test"]
-    return classifiers.classify(held_out, trained, model, design=design, odds=odds, folder=folder)
+    texts = dict.fromkeys(TEXTS, "the river rose " * 300) | {"id": 0}
+    found = classifier.predict(
+        pd.DataFrame([texts, *(texts | {name: "No " + texts[name]} for name in TEXTS)])
+    )
+    first, *changed = found["entailment"]
+    read = {"baseline": TEXTS[:2], "nile_ph": TEXTS[2:], "nile_ns": TEXTS, "nile": TEXTS}[variant]
+    assert [name for name, score in zip(TEXTS, changed, strict=True) if abs(score - first) > 1e-6] == read
+    assert found["cut"].all()
 
 
-@pytest.mark.parametrize("frozen", [False, True])
+def test_an_answer_is_the_same_when_no_frozen_states_can_be_kept(models, monkeypatch):
+    classifier = Classifier(design(models / "nli", tokens=30), None, "float32")
+    kept = classifier.predict(ENGLISH[:20])
+    monkeypatch.setattr("legible.nile.classifier.KEPT_BYTES", 10_000)
+    classifier.frozen.forget()
+    pd.testing.assert_frame_equal(classifier.predict(ENGLISH[:20]), kept, atol=1e-5)
+    assert 0 < sum(states.nbytes for states in classifier.frozen.kept.values()) <= 10_000
+
+
 @pytest.mark.parametrize("processor", [independent, aggregate, append])
-def test_a_processor_learns_to_follow_telling_explanations(processor, frozen, models, tmp_path):
-    found = decisions(TELLING, Design("nile_ph", processor, "en", 8, frozen=frozen), models, tmp_path)
-    assert (found["predicted"] == found["label"]).all() and set(found["validation_accuracy"]) == {100}
+def test_a_processor_learns_to_follow_telling_explanations(processor, models, tmp_path):
+    own, rows = design(models / "nli", "nile_ph", processor), TELLING.query("split == 'test'")
+    trained = train_classifier(TELLING[:64], own, Recipe(3, 8, 3e-3, precision="float32"), tmp_path)
+    assert predict(rows, own, trained["model"], "float32")["predicted"].tolist() == rows["label"].tolist()
 
 
-def test_ours_finds_each_rows_odds_by_its_id(models, tmp_path):
-    odds = ENGLISH[["id"]].assign(log_odds=6 * ENTAILED - 3).sample(frac=1, random_state=0)
-    blank = ENGLISH.assign(premise="a", hypothesis="b")
-    found = decisions(blank, Design("ours_baseline", None, "en", 8, frozen=True), models, tmp_path, odds)
-    assert (found["predicted"] == found["label"]).all()
+def test_the_baseline_and_ns_are_trained_on_the_same_rows_in_the_same_steps(tiny_profile, monkeypatch):
+    run, calls = Run("any", str(tiny_profile), {"explained_folds": 1}), []
+    rows = explaining.inference_rows(run, "en").assign(t_e="", t_c="")
 
+    def instead(function, examples, design, recipe, start):
+        calls.append((design.variant, set(examples["group"]), start))
+        return {"model": design.variant}
 
-@pytest.mark.parametrize("most_rows", [60, 8000])
-def test_each_rows_odds_are_those_of_a_regression_that_never_saw_its_group(most_rows, monkeypatch):
-    monkeypatch.setattr(pair_odds, "MOST_ROWS", most_rows)
-    states = np.random.default_rng(0).normal(size=(len(ENGLISH), 6)) + ENTAILED.to_numpy()[:, None]
-    pairs = ENGLISH[["id"]].assign(states=list(states)).sample(frac=1, random_state=0)
-    fitted = pair_odds.fit_odds(ENGLISH, pairs)
-    ours = ENGLISH["id"].map(pair_odds.honest_odds(pairs, fitted).set_index("id")["log_odds"])
-
-    used, answers, plain = ENGLISH["id"].isin(fitted["id"]), 2.0 * ENTAILED - 1, np.empty(len(ENGLISH))
-    assert set(ENGLISH["split"][used]) == {"train"} and used.sum() < most_rows + 10
-    states = (states - states[used].mean(0)) / states[used].std(0)
-    for group in ENGLISH["group"].unique():
-        own = ENGLISH["group"] == group
-        regression = KernelRidge(alpha=0.1, kernel="rbf").fit(states[used & ~own], answers[used & ~own])
-        plain[own] = regression.predict(states[own])
-    assert np.allclose(ours, 2 * plain / ((answers - plain)[used] ** 2).mean())
+    monkeypatch.setattr(run, "cached", instead)
+    for variant, processor in [("baseline", None), ("nile_ns", append), ("nile_ph", append)]:
+        explaining.train(run, explaining.design(run, "en", variant, processor), rows, 0)
+    explained, other = (set(rows.query("split == 'train' and fold == @fold")["group"]) for fold in (0, 1))
+    first = ("baseline", other, None)
+    assert calls == [
+        first,
+        ("baseline", explained, "baseline"),
+        first,
+        ("nile_ns", explained, "baseline"),
+        ("nile_ph", explained, None),
+    ]
 
 
 def test_negative_samples_by_hand_and_in_training(models, tmp_path):
     scores, borrowed = torch.tensor([[2.0, 0.0], [0.0, 1.0]]), torch.tensor([[1.0, 9.0], [9.0, 3.0]])
     by_hand = math.log(1 + math.e**-2 + math.e**-1) + math.log(1 + math.e**-1 + math.e**2)
-    assert classifiers.loss_with_negatives(scores, [borrowed], torch.tensor([0, 1])) == pytest.approx(by_hand)
-    for variant, choices in [("nile_ns", 2), ("nile", 4)]:
-        options = {"design": Design(variant, independent, "en", 8, frozen=True), "folder": tmp_path / variant}
-        recipe = Recipe(1, 64, 1e-3, precision="bfloat16")  # which a reader must not follow
-        done = classifiers.train_classifier(TELLING, models / "bert", recipe=recipe, **options)
-        assert done["curve"]["loss"][0] == pytest.approx(math.log(choices), abs=0.15)
+    assert loss_with_negatives(scores, [borrowed], torch.tensor([0, 1])) == pytest.approx(by_hand)
+    for variant, choices in [("nile_ns", 2), ("nile", 3)]:
+        own = design(models / "bert", variant, independent)
+        done = train_classifier(TELLING, own, Recipe(1, 64, 1e-3), tmp_path / variant)
+        assert done["curve"]["loss"][0] == pytest.approx(math.log(choices), abs=0.05)
 
 
 def test_shuffling_gives_each_row_both_explanations_of_one_from_another_group():
     rows = ENGLISH.assign(t_e=ENGLISH["id"], t_c=ENGLISH["group"])
-    changed = probes.shuffled(rows, seed=3)
+    changed = controls.shuffled(rows, seed=3)
     assert sorted(changed["t_e"]) == sorted(rows["id"]) and not (changed["t_c"] == rows["group"]).any()
     assert changed["t_e"].map(rows.set_index("id")["group"]).equals(changed["t_c"].rename("t_e"))
-
-
-def test_without_cross_fitting_a_training_row_meets_the_generator_that_learned_it():
-    rows = crossfit.deal(ENGLISH.query("split == 'train'"), ENGLISH.query("split == 'validation'"))
-    changed = controls.without_cross_fitting(rows)
-    asked = set(crossfit.in_fold(changed, 0).query("split == 'train' and label == 'entailment'")["id"])
-    assert asked == set(crossfit.lessons(rows, "entailment", 0)["id"])
-    assert changed.query("split != 'train'").equals(rows.query("split != 'train'"))
 
 
 def test_the_filter_drops_training_rows_whose_explanations_are_alike():
     rows = pd.DataFrame({"split": ["train"] * 4 + ["validation"], "t_e": "it fits"})
     rows["t_c"] = ["no", "it fits", "it does not fit", "never", "it fits"]
-    assert controls.informative(rows).index.tolist() == [0, 2, 3, 4]
+    assert controls.filtered(rows).index.tolist() == [0, 2, 3, 4]
 
 
-def test_the_nearest_explanation_is_never_from_the_same_premise_a_twin_or_a_held_out_row(models):
+def test_the_nearest_explanation_is_never_from_the_same_premise_a_twin_or_a_held_out_row():
     pair = ("The river rose fast.", "The town was safe.")
     learning = pd.DataFrame(
         [
@@ -177,27 +144,8 @@ def test_the_nearest_explanation_is_never_from_the_same_premise_a_twin_or_a_held
         ],
         columns=["premise", "hypothesis", "label", "explanation", "split", "group"],
     )
-    found = with_nearest(learning[:1].assign(group="a"), learning, models / "bert", Depth(0, 20))
+    found = controls.nearest(pd.concat([learning[:1].assign(group="a", split="test"), learning]))[:1]
     assert found[["t_e", "t_c"]].to_numpy().tolist() == [["near", ""]]
-
-
-def test_a_quote_holds_the_words_that_differ(models):
-    assert least_matched(list("abcde"), np.array([0, 5, 1, 5, 0])) == "b c d"
-    rows = pd.DataFrame(
-        [("The town was very old today.", "The town was very cold today.")], columns=TEXTS[:2]
-    )
-    found = with_quotes(rows, models / "bert", Depth(1, 20), language="en").iloc[0]
-    assert found["t_e"].startswith("“cold") and "fits “old" in found["t_e"] and "conflicts" in found["t_c"]
-
-
-def test_quality_is_that_of_the_right_labels_explanation(models):
-    gold = ENGLISH["explanation"]
-    rows = ENGLISH.assign(t_e=gold.where(ENTAILED, "x x"), t_c=gold.where(~ENTAILED, "x x"))[:8]
-    found = explanation_quality({"right": rows, "wrong": probes.swapped(rows)}, models / "bert", 1)
-    means = found.drop(columns="id").groupby("source").mean()
-    assert means.loc["right", ["chrf", "bertscore", "duplicate"]].tolist() == pytest.approx([100, 100, 0])
-    assert means.loc["wrong", ["repeated_words", "duplicate"]].tolist() == [50, 87.5]
-    assert means["chrf"]["wrong"] < means["chrf"]["unrelated"] < means["chrf"]["copy"] < 100
 
 
 def predictions(seed, predicted, collapsed=False):
@@ -214,8 +162,9 @@ def predictions(seed, predicted, collapsed=False):
 
 
 def test_accuracy_by_hand_leaves_out_a_collapsed_run():
-    assert classifiers.has_collapsed(pd.Series([0.6, 0.9]))
-    assert not classifiers.has_collapsed(pd.Series([0.4, 0.9]))
+    for predicted, collapsed in [(["entailment"] * 2, True), (["entailment", "contradiction"], False)]:
+        rows = pd.DataFrame({"split": "validation", "label": "entailment", "predicted": predicted})
+        assert set(explaining.outcome(Run("any"), rows)["collapsed"]) == {collapsed}
     runs = pd.concat([predictions(0, "ecee"), predictions(1, "ecce"), predictions(2, "eeee", collapsed=True)])
     row = tables.accuracy_table(runs, ["variant"]).iloc[0]
     assert row[["seeds", "collapsed", "n", "accuracy", "lo", "hi"]].tolist() == [2, 1, 4, 62.5, 25, 100]
@@ -225,23 +174,28 @@ def test_accuracy_by_hand_leaves_out_a_collapsed_run():
     assert math.isnan(tables.accuracy_table(runs[runs["collapsed"]], ["variant"])["accuracy"].item())
 
 
-def test_movement_and_thresholds_by_hand():
+def test_movement_by_hand():
     moved = tables.movement(predictions(0, "ecce"), predictions(0, "ecee"))
     assert [moved[name] for name in ("flipped", "probability_moved", "difference")] == pytest.approx(
         [25, 15, -25]
     )
-    quality = pd.DataFrame({"id": list("abcd"), "chrf": [10, 30, 50, 90], "bertscore": 70})
-    assert [row["accuracy"] for row in tables.accuracy_at(predictions(0, "ecee"), quality)] == [75, 50, 25]
+
+
+def test_leakage_adjustment_by_hand():
+    """Three rows leak. Explanations mend two of those, and spoil the fourth."""
+    found = tables.leakage_adjusted(predictions(0, "ecee"), predictions(0, "ceec"), predictions(0, "ecee"))
+    names = ["leaking", "gain_if_leaking", "gain_if_not", "difference"]
+    assert [found[name] for name in names] == pytest.approx([75, 200 / 3, -100, -50 / 3])
 
 
 def test_the_talks_claims_follow_their_rules():
     right, half = predictions(0, "ecec"), predictions(0, "eeee")
     cells = {("en", *BASELINE): half, ("en", *NS): right, ("en", *PH): half}
     cells |= {("ko", *BASELINE): right, ("ko", *NS): half, ("ko", *PH): half}
-    found = pd.DataFrame(nile_claims(cells, {"en": True, "ko": True}, True))
+    found = pd.DataFrame(nile_claims(cells, {"en": True, "ko": True}))
     assert found["published"].tolist() == pytest.approx([0.6, 1, -8.3, -23.3, -15])
     assert found["ours"].tolist() == [50, -50, 0, -50, -50]
     assert (found["verdict"] == "reproduced").tolist() == [True, False, False, True, True]
-    weak = [row["verdict"] for row in nile_claims(cells, {"en": True, "ko": False}, False)]
-    assert weak[::2] == ["reproduced", "not reproduced", "not comparable"]
+    weak = [row["verdict"] for row in nile_claims(cells, {"en": True, "ko": False})]
+    assert weak[::2] == ["reproduced", "not reproduced", "untestable at this scale"]
     assert set(weak[1::2]) == {"untestable at this scale"}

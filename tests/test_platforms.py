@@ -9,6 +9,7 @@ import sentencepiece
 import tiny
 import torch
 import transformers
+from legible.nile.prompts import generator_kind
 from transformers import AutoModelForCausalLM, BertTokenizer, MT5Config, RobertaConfig, RobertaModel
 from transformers.integrations import hub_kernels
 
@@ -18,7 +19,6 @@ from legible.models.device import processes
 from legible.models.hub import ModelError
 from legible.models.loading import load_model, load_tokenizer
 from legible.models.training import Recipe, fit
-from legible.nile.prompts import generator_kind
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import tiny
 import torch
+from legible.nile.prefix_generators import train_prefix_generator
 from safetensors.torch import load_file
 
 from legible.data.corpora import load_nli
@@ -15,7 +16,6 @@ from legible.models.loading import pad
 from legible.models.resume import PROGRESS, in_chunks, whole_file
 from legible.models.training import Recipe, bucketed_batches, fit, fit_seq2seq
 from legible.nile.generators import train_generator
-from legible.nile.prefix_generators import train_prefix_generator
 from legible.summaries.instruct import Setup, finetune
 from legible.summaries.ppo import PPOSettings, train_ppo
 from legible.summaries.prompts import category_prompt, score_prompt

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from legible.models.token_states import Depth
 from sklearn.metrics import roc_auc_score
 from test_nile import ENGLISH, KOREAN
 
-from legible.models.token_states import Depth
 from legible.nile.crossfit import deal
 from legible.translation import audit, renderings
 from legible.translation.checks import CHECKS

@@ -12,8 +12,8 @@ from transformers import (
     BartConfig,
     BartForConditionalGeneration,
     BertConfig,
+    BertForMaskedLM,
     BertForSequenceClassification,
-    BertModel,
     GPT2Config,
     GPT2LMHeadModel,
     PreTrainedTokenizerFast,
@@ -52,7 +52,9 @@ def tokenizer(template="$A </s>"):
         template, f"{template} $B </s>", [("</s>", 1), ("<s>", 3)]
     )
     names = {"pad_token": "<pad>", "eos_token": "</s>", "sep_token": "</s>", "unk_token": "<unk>"}
-    return PreTrainedTokenizerFast(tokenizer_object=core, cls_token="<s>", model_max_length=512, **names)
+    return PreTrainedTokenizerFast(
+        tokenizer_object=core, cls_token="<s>", mask_token="<unk>", model_max_length=512, **names
+    )
 
 
 def t5(seed=0, vocabulary=VOCABULARY, **settings):
@@ -106,7 +108,7 @@ def build(folder: Path) -> Path:
     words = tokenizer()
     summarizer = teach_to_write(t5(), words)
     sizes = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
-    encoder = BertModel(BertConfig(vocab_size=VOCABULARY, intermediate_size=48, **sizes))
+    encoder = BertForMaskedLM(BertConfig(vocab_size=VOCABULARY, intermediate_size=48, **sizes))
     causal = GPT2LMHeadModel(GPT2Config(vocab_size=VOCABULARY, bos_token_id=1, eos_token_id=1, **sizes))
     labels = {"nli": ["neutral", "contradiction", "entailment"], "factcc": ["CORRECT", "INCORRECT"]}
     sizes |= {"vocab_size": VOCABULARY, "intermediate_size": 48, "initializer_range": 0.3}
@@ -151,8 +153,7 @@ SETTINGS = {
     "korean_pair_model": "bert",
     "translation_model": "t5",
     "detector_encoder": "bert",
-    "reader_layers": 2,
-    "reader_rate": 1e-2,
+    "translation_encoders": {"plain": "bert", "entailment": "nli"},
     "rewriter": "ours",
     "rewriter_model": "t5",
     "curve_model": "t5",
@@ -174,6 +175,8 @@ SETTINGS = {
     "lookahead_k": 3,
     "lookahead_n": 3,
     "trained_layers": 1,
+    "pair_model_layers": 2,
+    "explained_folds": 2,
     "nli_train_rows": 32,
     "nli_eval_rows": 16,
     "nli_tokens": 8,

@@ -13,6 +13,7 @@ _HOMES = {
     "score_text": "legible.text",
     "summarize": "legible.summaries.api",
     "load_summarizer": "legible.summaries.writing",
+    "explain": "legible.nile.api",
     "published_scores": "legible.study.published",
     "published_examples": "legible.study.published",
     "read_articles": "legible.data.articles",

@@ -13,6 +13,7 @@ import textstat
 import torch
 import transformers
 from baselines import stock_trainer
+from legible.nile.design import Design
 from transformers import (
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
@@ -31,7 +32,6 @@ from legible.models.loading import load_model, load_tokenizer
 from legible.models.packing import token_log_p
 from legible.models.training import Recipe
 from legible.nile.classifier import classify, train_classifier
-from legible.nile.design import Design
 from legible.nile.processors import LABELS
 from legible.stats import bootstrap
 from legible.study import places

@@ -1,6 +1,7 @@
 """From a model's name to a folder on this machine."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from huggingface_hub import snapshot_download
 
@@ -13,6 +14,15 @@ _VOCABULARIES = ["tokenizer.json", "vocab.txt", "merges.txt", "*.model", "*.spm"
 
 class ModelError(ValueError):
     """A model is missing, or cannot do the job that it was named for."""
+
+
+class Pretrained(NamedTuple):
+    name: str  # by which others find the model
+    folder: Path
+
+    @classmethod
+    def named(cls, name: str) -> "Pretrained":
+        return cls(name, fetch_model(name))
 
 
 def fetch_model(name: str | Path) -> Path:

@@ -63,20 +63,6 @@ def save_model(model: Any, tokenizer: Any, folder: Path) -> Path:
     return folder
 
 
-def load_encoder(folder: Path, trained_layers: int = 0, **settings: Any) -> Any:
-    """An encoder to fine-tune: only its last `trained_layers` layers, or (0) all but its word embeddings.
-
-    A multilingual model's embeddings are most of its weights, and a small corpus touches few of them.
-    """
-    encoder = load_model(folder, **settings)
-    encoder.get_input_embeddings().requires_grad_(False)
-    if trained_layers:
-        layers = next(part for part in encoder.modules() if isinstance(part, torch.nn.ModuleList))
-        encoder.requires_grad_(False)
-        layers[-trained_layers:].requires_grad_(True)
-    return encoder
-
-
 def pad(rows: Sequence[Sequence[int]], value: int, left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
     """Token ids as one padded tensor, and the mask of its real tokens."""
     side, device = "left" if left else "right", processes().device

@@ -39,7 +39,7 @@ def packed(model: Any) -> Any:
     """A view of the model for inference on an x86 processor. Elsewhere, the model itself."""
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
     layers = [part for part in model.modules() if isinstance(part, torch.nn.Linear)]
-    if model.device.type != "cpu" or not x86 or not layers:
+    if not layers or layers[0].weight.device.type != "cpu" or not x86:
         return model
     shared: dict[int, Any] = {id(weight): weight for weight in model.parameters()}
     # Beside frozen weights, a trainable one is an adapter's: the view has to follow it as it learns.

@@ -12,10 +12,8 @@ import pandas as pd
 import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs, reduce
-from safetensors.torch import load_file, save_file
 
 from legible.models.device import autocast, processes
-from legible.models.loading import pad
 from legible.models.resume import checkpoint_seconds, report, whole_file
 
 
@@ -36,22 +34,6 @@ def total(value: torch.Tensor | float) -> torch.Tensor:
 
 def trained_weights(model: torch.nn.Module) -> dict[str, torch.Tensor]:
     return {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
-
-
-def save_weights(model: torch.nn.Module, folder: Path) -> Path:
-    """Stores what training changed. The frozen rest stays with the pretrained model."""
-    if processes().is_main_process:
-        folder.mkdir(parents=True, exist_ok=True)
-        weights = {name: weight.contiguous() for name, weight in trained_weights(model).items()}
-        save_file(weights, folder / "weights.safetensors")
-    processes().wait_for_everyone()
-    return folder
-
-
-def restore_weights(model: torch.nn.Module, weights: dict[str, torch.Tensor] | Path) -> None:
-    stored = load_file(weights / "weights.safetensors") if isinstance(weights, Path) else weights
-    for name, weight in trained_weights(model).items():
-        weight.copy_(stored[name])
 
 
 class _TrainedWeights(torch.nn.Module):
@@ -85,7 +67,8 @@ class Learner:
         self.curve: list[dict[str, float]] = []
         if self.checkpoint.exists():
             stored = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-            restore_weights(model, stored["weights"])
+            for name, weight in trained_weights(model).items():
+                weight.copy_(stored["weights"][name])
             self.optimizer.load_state_dict(stored["optimizer"])
             self.curve = stored["curve"]
         self._summed = _across_processes(_TrainedWeights(groups))
@@ -171,37 +154,13 @@ def fit(
     counts: Sequence[int],
     recipe: Recipe,
     folder: Path,
-    healthy: Callable[[], bool] = lambda: True,
 ) -> pd.DataFrame:
     """Trains `model` in place, and returns the loss at each step.
 
     `summed_loss(rows)` adds up the loss of those examples, and `counts` says how many terms each adds.
-    Training ends early if `healthy()` is false after an epoch.
     """
     learner = Learner(model, [trainable(model, recipe.rate)], folder)
     for rows in batches_to_do(learner, lengths, recipe):
-        step = len(learner.curve)
-        if step and step % math.ceil(len(lengths) / recipe.batch_size) == 0:
-            model.eval()
-            if not healthy():
-                break
-            model.train(recipe.dropout)
         loss = my_share(summed_loss, rows, recipe.precision) / sum(counts[row] for row in rows)
-        learner.curve.append({"step": step, "loss": learner.update(loss)})
+        learner.curve.append({"step": len(learner.curve), "loss": learner.update(loss)})
     return pd.DataFrame(learner.curve)
-
-
-def fit_seq2seq(
-    model: Any, sources: list[list[int]], targets: list[list[int]], recipe: Recipe, folder: Path
-) -> pd.DataFrame:
-    def summed_loss(rows: list[int]) -> torch.Tensor:
-        ids, mask = pad([sources[row] for row in rows], model.config.pad_token_id)
-        labels, real = pad([targets[row] for row in rows], -100)
-        return model(input_ids=ids, attention_mask=mask, labels=labels, use_cache=False).loss * real.sum()
-
-    # With T5's position biases fixed, attention can use PyTorch's fused kernel.
-    for name, weight in model.named_parameters():
-        if "relative_attention_bias" in name:
-            weight.requires_grad_(False)
-    lengths = [len(source) + 2 * len(target) for source, target in zip(sources, targets, strict=True)]
-    return fit(model, summed_loss, lengths, [len(target) for target in targets], recipe, folder)

@@ -1,26 +1,224 @@
-"""Training and running the classifier behind the baseline and every NILE variant."""
+"""NILE's classifiers: a pretrained encoder, fine-tuned through an adapter on its last layers."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
-from safetensors.torch import load_file, save_file
+from peft import LoraConfig, get_peft_model
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoConfig, AutoModelForSequenceClassification
 
-from legible.models.device import processes
-from legible.models.resume import in_chunks, whole_file
-from legible.models.token_states import Depth, States
-from legible.models.training import Recipe, fit, restore_weights, trained_weights
-from legible.nile.design import Design
-from legible.nile.probes import shuffled
-from legible.nile.processors import LABELS
-from legible.nile.reader import Reader
-from legible.nile.tuned import TunedEncoder
+from legible.models.adapters import base_name, load_adapter, save_adapter
+from legible.models.device import autocast, choose_precision
+from legible.models.encoder import as_bias, distance_embeddings, is_supported, run_layer
+from legible.models.fused_lora import fuse_adapter
+from legible.models.hub import ModelError, Pretrained
+from legible.models.loading import clip, load_model, load_tokenizer, pad
+from legible.models.stepper import packed
+from legible.models.training import Recipe, fit
+from legible.nile.controls import shuffled
+from legible.nile.processors import EXPLANATION_OF, LABEL_NAMES, LABELS, PAIR, Processor
 
-NEGATIVE_SAMPLES = 2
-Classifier = Reader | TunedEncoder
+Tokens = tuple[tuple[int, ...], tuple[int, ...]]  # a sequence's ids, and their token types
+EXPLANATIONS = tuple(EXPLANATION_OF.values())
+READS = {
+    "baseline": PAIR,
+    "nile_ph": EXPLANATIONS,
+    "nile_ns": PAIR + EXPLANATIONS,
+    "nile": PAIR + EXPLANATIONS,
+}
+RANK, ALPHA = 8, 32
+NEGATIVE_SAMPLES = 1
+KEPT_BYTES = 4 << 30
+
+
+@dataclass(frozen=True)
+class Design:
+    """Which classifier is meant: its encoder, what it reads, and how."""
+
+    encoder: Pretrained
+    language: str
+    variant: str = "baseline"
+    processor: Processor | None = None
+    layers: int = 0  # the last ones, which are trained; 0 is all
+    tokens: int = 80  # for each of premise, hypothesis and the two explanations
+
+    def __post_init__(self) -> None:
+        if self.variant not in READS or (self.processor is None) != (self.variant == "baseline"):
+            raise ValueError(
+                f"The variant is one of {', '.join(READS)}. All but the baseline take a processor."
+            )
+
+
+def check_encoder(model: Path) -> None:
+    config = AutoConfig.from_pretrained(model, trust_remote_code=False)
+    if not is_supported(config):
+        raise ModelError(
+            f"The {config.model_type} model in {model} is not an encoder that a classifier can use. "
+            "Name a BERT, RoBERTa, XLM-R, ELECTRA or DeBERTa-v3 one."
+        )
+
+
+def _label_outputs(model: Path) -> list[int]:
+    """A model's outputs for our two labels, if it was trained on entailment."""
+    known = {name.lower(): place for place, name in AutoConfig.from_pretrained(model).id2label.items()}
+    return [known[label] for label in LABELS] if set(LABELS) <= set(known) else []
+
+
+def _load(model: Path, precision: str) -> Any:
+    check_encoder(model)
+    new_head = {} if _label_outputs(model) else {"num_labels": 2, "ignore_mismatched_sizes": True}
+    return load_model(model, AutoModelForSequenceClassification, getattr(torch, precision), **new_head)
+
+
+class FrozenLayers:
+    """An encoder below its trained layers. What it gives for a sequence is kept for later epochs and seeds."""
+
+    def __init__(self, encoder: Path, layers: int, precision: str) -> None:
+        self.tokenizer = load_tokenizer(encoder)
+        self.base = _load(encoder, precision).base_model.requires_grad_(False)
+        self.layers = packed(self.base.encoder.layer[:-layers])
+        self.forget()
+
+    def forget(self) -> None:
+        self.kept: dict[Tokens, torch.Tensor] = {}
+        self.bytes = 0
+
+    @torch.no_grad()
+    def __call__(self, sequences: Sequence[Tokens]) -> list[torch.Tensor]:
+        found = {one: self.kept[one] for one in sequences if one in self.kept}
+        missing = sorted(set(sequences) - set(found), key=lambda one: (len(one[0]), one))
+        for length, group in groupby(missing, lambda one: len(one[0])):  # so nothing is padding
+            alike, size = list(group), max(1, (1024 if self.base.device.type == "cpu" else 16384) // length)
+            for batch in (alike[start : start + size] for start in range(0, len(alike), size)):
+                found |= zip(batch, self._run(batch), strict=True)
+        for one in missing:
+            self.kept[one], self.bytes = found[one], self.bytes + found[one].nbytes
+        while self.bytes > KEPT_BYTES:
+            self.bytes -= self.kept.pop(next(iter(self.kept))).nbytes
+        return [found[one] for one in sequences]
+
+    def _run(self, batch: list[Tokens]) -> torch.Tensor:
+        ids, types = torch.tensor(batch, device=self.base.device).unbind(1)
+        states = self.base.embeddings(input_ids=ids, token_type_ids=types)
+        distances = distance_embeddings(self.base.encoder, ids.shape[1])
+        for layer in self.layers:
+            states = run_layer(layer, states, distances=distances)
+        return states
+
+
+@lru_cache(maxsize=1)
+def _frozen_layers(encoder: Path, layers: int, precision: str, saved_at: int) -> FrozenLayers:
+    return FrozenLayers(encoder, layers, precision)
+
+
+class Classifier:
+    """With no `adapter`, a new one that is ready to train."""
+
+    def __init__(
+        self, design: Design, adapter: Path | None = None, precision: str = "auto", seed: int = 0
+    ) -> None:
+        self.design, self.precision = design, choose_precision(precision)
+        saved_at = max(file.stat().st_mtime_ns for file in design.encoder.folder.iterdir())
+        self.frozen = _frozen_layers(design.encoder.folder, design.layers, self.precision, saved_at)
+        self.tokenizer = self.frozen.tokenizer
+        torch.manual_seed(seed)
+        self.network = _load(design.encoder.folder, self.precision)
+        self.outputs = _label_outputs(design.encoder.folder) or [0, 1]
+        first, depth = len(self.frozen.layers), self.network.config.num_hidden_layers
+        if adapter:
+            self.tuned = load_adapter(self.network, adapter, trainable=True)
+        else:
+            layers = "|".join(map(str, range(first, depth)))
+            matrices = rf".*\.layer\.({layers})\..*(query|key|value|dense)(_proj)?"
+            # A new head's pooler is random, so it has to be trained and stored whole.
+            whole = None if _label_outputs(design.encoder.folder) else ["pooler"]
+            lora = LoraConfig(
+                r=RANK, lora_alpha=ALPHA, target_modules=matrices, modules_to_save=whole, task_type="SEQ_CLS"
+            )
+            self.tuned = get_peft_model(self.network, lora)
+        for weight in fuse_adapter(self.tuned.eval()).parameters():  # PEFT leaves the head in bfloat16
+            weight.data = weight.data.float() if weight.requires_grad else weight.data
+
+    @classmethod
+    def load(cls, adapter: Path, processor: Processor | None, precision: str = "auto") -> "Classifier":
+        stored = json.loads((adapter / "classifier.json").read_bytes())
+        return cls(
+            Design(Pretrained.named(base_name(adapter)), processor=processor, **stored), adapter, precision
+        )
+
+    def _sequences(self, rows: pd.DataFrame, texts: list[str] | None) -> list[Tokens]:
+        if self.design.variant == "nile_ph":
+            encoded = self.tokenizer(texts)
+        else:
+            second = (
+                rows["hypothesis"] if texts is None else rows["hypothesis"] + self.tokenizer.sep_token + texts
+            )
+            encoded = self.tokenizer(rows["premise"].tolist(), second.tolist())
+        types = encoded.get("token_type_ids") or [[0] * len(ids) for ids in encoded.input_ids]
+        return list(zip(map(tuple, encoded.input_ids), map(tuple, types), strict=True))
+
+    def _encode(self, rows: pd.DataFrame, texts: list[str] | None = None) -> torch.Tensor:
+        """NILE's F: two numbers for each text."""
+        sequences, base = self._sequences(rows, texts), self.network.base_model
+        with autocast("float32"):
+            states = pad_sequence(self.frozen(sequences), batch_first=True)
+        bias = as_bias(pad([ids for ids, _ in sequences], 0)[1].bool()[:, None], states.dtype)
+        distances = distance_embeddings(base.encoder, states.shape[1])
+        *layers, last = base.encoder.layer[len(self.frozen.layers) :]
+        for layer in layers:
+            states = run_layer(layer, states, bias, distances)
+        states = run_layer(
+            last, states, bias, distances, asked=slice(1)
+        )  # only the first token is classified
+        pooler = getattr(self.network, "pooler", None) or getattr(base, "pooler", None)
+        return self.network.classifier(pooler(states) if pooler else states)[:, self.outputs].float()
+
+    def _process(self, encode: Any, rows: pd.DataFrame) -> torch.Tensor:
+        if self.design.processor is None:
+            return encode(rows, None)
+        t_e, t_c = rows["t_e"].tolist(), rows["t_c"].tolist()
+        return self.design.processor(partial(encode, rows), t_e, t_c, LABEL_NAMES[self.design.language])
+
+    def scores(self, rows: pd.DataFrame) -> torch.Tensor:
+        """The logits of entailment and contradiction, for rows that `read` has returned."""
+        return self._process(self._encode, rows)
+
+    def read(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows, each text cut to fit, with `cut` and `length`. The frozen layers run here, in full batches."""
+        clipped = {
+            name: clip(self.tokenizer, rows[name], self.design.tokens) for name in READS[self.design.variant]
+        }
+        rows = rows.assign(**{name: texts for name, (texts, _) in clipped.items()})
+        lengths = []
+
+        def prepare(rows: pd.DataFrame, texts: list[str] | None) -> torch.Tensor:
+            sequences = self._sequences(rows, texts)
+            lengths.append([len(ids) for ids, _ in sequences])
+            self.frozen(sequences[:20_000])  # more would not be kept
+            return torch.zeros(len(rows), 2, device=self.network.device)
+
+        self._process(prepare, rows)
+        return rows.assign(cut=np.any([cut for _, cut in clipped.values()], 0), length=np.sum(lengths, 0))
+
+    @torch.no_grad()
+    def predict(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each row's `id`, its probability of `entailment`, the `predicted` label, and whether it was `cut`."""
+        rows = self.read(rows)
+        order, entailment = rows["length"].to_numpy().argsort(kind="stable"), np.zeros(len(rows))
+        for batch in np.split(order, range(16, len(order), 16)):
+            with autocast(self.precision):
+                entailment[batch] = self.scores(rows.iloc[batch]).softmax(-1)[:, 0].cpu().numpy()
+        predicted = np.where(entailment >= 0.5, *LABELS)
+        return rows[["id", "cut"]].assign(entailment=entailment, predicted=predicted)
 
 
 def loss_with_negatives(
@@ -28,112 +226,37 @@ def loss_with_negatives(
 ) -> torch.Tensor:
     """The right label must outscore the other label, and also itself when it has another pair's explanations."""
     rivals = [other.gather(1, labels[:, None]) for other in borrowed]
-    return torch.nn.functional.cross_entropy(torch.cat([scores, *rivals], dim=1), labels, reduction="sum")
-
-
-def build_classifier(
-    model: Path, design: Design, examples: pd.DataFrame, stores: Sequence[Path]
-) -> Classifier:
-    if design.frozen:
-        return Reader(States(model, Depth(design.layers, design.tokens), stores), design, examples)
-    return TunedEncoder(model, design)
-
-
-def clipped(classifier: Classifier, rows: pd.DataFrame) -> pd.DataFrame:
-    """Every text gets the same room, so that the second explanation is not the one to be lost."""
-    rows = rows.assign(cut=False, length=0)
-    for column in classifier.design.texts:
-        rows[column], cut = classifier.clipped(rows[column])
-        rows["cut"] |= pd.Series(cut, rows.index)
-        rows["length"] += rows[column].str.len()
-    return rows
-
-
-@torch.no_grad()
-def probabilities(classifier: Classifier, rows: pd.DataFrame) -> pd.Series:
-    """The probability of entailment, for clipped rows."""
-    ordered = rows.sort_values("length", kind="stable")
-    scores = [classifier.eval()(ordered.iloc[start : start + 32]) for start in range(0, len(ordered), 32)]
-    return pd.Series(torch.cat(scores).softmax(1)[:, 0].tolist(), ordered.index).loc[rows.index]
-
-
-def has_collapsed(entailment: pd.Series) -> bool:
-    """Whether a classifier gives (almost) every row the same label."""
-    return not 0.02 < (entailment > 0.5).mean() < 0.98
-
-
-def _with_odds(rows: pd.DataFrame, odds: pd.DataFrame | None) -> pd.DataFrame:
-    return rows if odds is None else rows.assign(log_odds=rows["id"].map(odds.set_index("id")["log_odds"]))
+    return cross_entropy(torch.cat([scores, *rivals], dim=1), labels, reduction="sum")
 
 
 def train_classifier(
-    rows: pd.DataFrame,
-    model: Path,
-    *,
-    design: Design,
-    recipe: Recipe,
-    stores: Sequence[Path] = (),
-    odds: pd.DataFrame | None = None,
-    folder: Path,
+    rows: pd.DataFrame, design: Design, recipe: Recipe, folder: Path, start: Path | None = None
 ) -> dict[str, Any]:
-    """Trains on the `train` rows. The `validation` rows are scored, and tell whether it has collapsed.
-
-    `stores` hold token states, which spare a reader its encoder. `odds` are the rows' `pair_odds`.
-    """
-    if design.frozen:  # in bfloat16 a cosine can pass 1, and a reader's weights then sum to 0
-        recipe = replace(recipe, precision="float32")
-    rows = _with_odds(rows, odds)
-    training, validation = (rows[rows["split"] == split] for split in ("train", "validation"))
-    torch.manual_seed(recipe.seed)
-    classifier = build_classifier(
-        model, design, training.sample(min(512, len(training)), random_state=0), stores
-    )
-    training, validation = clipped(classifier, training), clipped(classifier, validation)
-    watched = validation.sample(min(128, len(validation)), random_state=0)
-    labels = torch.tensor(training["label"].map(LABELS.index).tolist(), device=processes().device)
-    borrowed = [shuffled(training, seed) for seed in range(NEGATIVE_SAMPLES * (design.variant == "nile"))]
+    """Trains a new adapter, or the adapter `start`. Returns its `model` and `curve`."""
+    classifier = Classifier(design, start, recipe.precision, recipe.seed)
+    rows = classifier.read(rows)
+    labels = torch.tensor(rows["label"].map(LABELS.index).tolist(), device=classifier.network.device)
+    borrowed = [shuffled(rows, seed) for seed in range(NEGATIVE_SAMPLES) if design.variant == "nile"]
 
     def summed_loss(batch: list[int]) -> torch.Tensor:
-        own, *others = (classifier(version.iloc[batch]) for version in (training, *borrowed))
+        own, *others = (classifier.scores(version.iloc[batch]) for version in (rows, *borrowed))
         return loss_with_negatives(own, others, labels[batch])
 
-    def healthy() -> bool:
-        return not has_collapsed(probabilities(classifier, watched))
-
     # Length is ranked within each label: where length gives the label away, a batch would hold only one.
-    lengths = training.groupby("label")["length"].rank(method="first", pct=True)
-    curve = fit(classifier, summed_loss, lengths.tolist(), [1] * len(training), recipe, folder, healthy)
-    entailment = probabilities(classifier, validation)
-    outcome = {
-        "collapsed": has_collapsed(entailment) or not healthy(),
-        "validation_accuracy": 100 * ((entailment > 0.5) == (validation["label"] == LABELS[0])).mean(),
-    }
-    with whole_file(folder / "weights.safetensors") as partial:
-        save_file(classifier.state_dict() if design.frozen else trained_weights(classifier), partial)
-    return {"model": folder / "weights.safetensors", "curve": curve, "outcome": pd.DataFrame([outcome])}
+    lengths = rows.groupby("label")["length"].rank(method="first", pct=True).tolist()
+    curve = fit(classifier.tuned, summed_loss, lengths, [1] * len(rows), recipe, folder)
+    adapter = save_adapter(classifier.tuned, design.encoder.name, folder / "adapter")
+    stored = {name: getattr(design, name) for name in ("language", "variant", "layers", "tokens")}
+    (adapter / "classifier.json").write_text(json.dumps(stored))
+    return {"model": adapter, "curve": curve}
 
 
-def classify(
-    rows: pd.DataFrame,
-    trained: dict[str, Any],
-    model: Path,
-    *,
-    design: Design,
-    stores: Sequence[Path] = (),
-    odds: pd.DataFrame | None = None,
-    folder: Path,
-) -> pd.DataFrame:
-    """Each row's prediction, and the classifier's outcome on validation rows. It holds no text."""
-    rows = _with_odds(rows, odds)
-    classifier, weights = build_classifier(model, design, rows.head(1), stores), load_file(trained["model"])
-    classifier.load_state_dict(weights) if design.frozen else restore_weights(classifier, weights)
+def predict(rows: pd.DataFrame, design: Design, adapter: Path, precision: str = "auto") -> pd.DataFrame:
+    return Classifier(design, adapter, precision).predict(rows)
 
-    def work(chunk: pd.DataFrame) -> pd.DataFrame:
-        chunk = clipped(classifier, chunk)
-        entailment = probabilities(classifier, chunk)
-        predicted = (entailment > 0.5).map({True: LABELS[0], False: LABELS[1]})
-        return chunk[["id", "label", "cut"]].assign(
-            entailment=entailment.astype("float32"), predicted=predicted
-        )
 
-    return in_chunks(rows, work, folder, 256).assign(**trained["outcome"].iloc[0].to_dict())
+def fits(adapter: Path, design: Design) -> bool:
+    """Whether the adapter was trained on these layers of this encoder, and to read the same texts."""
+    stored = json.loads((adapter / "classifier.json").read_bytes())
+    theirs = base_name(adapter), stored["layers"], READS[stored["variant"]]
+    return theirs == (design.encoder.name, design.layers, READS[design.variant])

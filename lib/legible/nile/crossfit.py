@@ -1,35 +1,26 @@
 """Cross-fitting: no row is explained by a generator that was trained on it, or on its twin."""
 
 import zlib
+from collections.abc import Sequence
 
 import pandas as pd
 
-from legible.nile.processors import LABELS
-
-FOLDS = (0, 1)
+from legible.nile.processors import LABELS, PAIR
 
 
-def deal(training: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
-    """All rows, with a `fold` that twins share. Groups are dealt in turn, so the folds are alike in size."""
+def with_folds(train: pd.DataFrame, *scored: pd.DataFrame, explained: int = 2) -> pd.DataFrame:
+    """All rows, with a `fold` that twins share. Groups are dealt in turn, so the two folds are alike in size.
+
+    The `scored` rows go only to the first `explained` folds, which are those that get a generator.
+    """
     dealt = []
-    for rows in (training, *others):
+    for rows, folds in [(train, 2), *((rows, explained) for rows in scored)]:
         groups = sorted(set(rows["group"]), key=lambda group: (zlib.crc32(str(group).encode()), str(group)))
-        dealt.append(
-            rows.assign(fold=rows["group"].map({g: turn % len(FOLDS) for turn, g in enumerate(groups)}))
-        )
+        dealt.append(rows.assign(fold=rows["group"].map({g: turn % folds for turn, g in enumerate(groups)})))
     return pd.concat(dealt, ignore_index=True).drop_duplicates("id")
 
 
-def lessons(rows: pd.DataFrame, label: str, fold: int) -> pd.DataFrame:
-    """What the generator for `label` and `fold` learns from: that label's training rows in the other fold."""
-    return rows[(rows["split"] == "train") & (rows["label"] == label) & (rows["fold"] != fold)]
-
-
-def in_fold(rows: pd.DataFrame, fold: int) -> pd.DataFrame:
-    return rows[rows["fold"] == fold]
-
-
-def with_explanations(rows: pd.DataFrame, written: dict[str, list[pd.DataFrame]]) -> pd.DataFrame:
-    """Adds `t_e` and `t_c`, from what each label's generators wrote for their folds."""
-    t_e, t_c = (rows["id"].map(pd.concat(written[label]).set_index("id")["text"]) for label in LABELS)
-    return rows.assign(t_e=t_e, t_c=t_c)
+def out_of_fold(rows: pd.DataFrame, fold: int, labels: Sequence[str] = LABELS) -> pd.DataFrame:
+    """What the generator of a fold is trained on: the other fold's training rows that have those labels."""
+    chosen = (rows["split"] == "train") & rows["label"].isin(labels) & (rows["fold"] != fold)
+    return rows.loc[chosen, [*PAIR, "label", "explanation"]]

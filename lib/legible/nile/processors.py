@@ -14,6 +14,8 @@ Processor = Callable[[Encoder, list[str], list[str], tuple[str, str]], torch.Ten
 
 LABELS = ("entailment", "contradiction")
 LABEL_NAMES = {"en": LABELS, "ko": ("수반", "모순")}
+PAIR = ("premise", "hypothesis")
+EXPLANATION_OF = {"entailment": "t_e", "contradiction": "t_c"}  # the columns of generated explanations
 
 
 def independent(F: Encoder, t_e: list[str], t_c: list[str], names: tuple[str, str]) -> torch.Tensor:

@@ -9,7 +9,6 @@ from legible.stats import Interval, bootstrap
 
 UNKNOWN = Interval(np.nan, np.nan, np.nan)
 SIGNS = (1, -1, -1, 1)
-THRESHOLDS = (0, 50, 60)
 
 
 def _usable(predictions: pd.DataFrame) -> pd.DataFrame:
@@ -84,7 +83,10 @@ def accuracy_gap(*predictions: pd.DataFrame) -> dict[str, Any]:
 
 def movement(changed: pd.DataFrame, original: pd.DataFrame) -> dict[str, Any]:
     """How far one classifier's predictions move when its rows are changed."""
-    both = _usable(changed).merge(original, on=["id", "seed"], suffixes=("", "_before"))
+    changed = original.drop(columns=["predicted", "entailment"]).merge(
+        changed[["id", "predicted", "entailment"]]
+    )
+    both = _usable(changed).merge(original, on="id", suffixes=("", "_before"))
     return {
         "flipped": 100 * (both["predicted"] != both["predicted_before"]).mean(),
         "probability_moved": 100 * (both["entailment"] - both["entailment_before"]).abs().mean(),
@@ -92,33 +94,48 @@ def movement(changed: pd.DataFrame, original: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def quality_table(quality: pd.DataFrame, traits: pd.DataFrame) -> pd.DataFrame:
+def quality_table(quality: pd.DataFrame) -> pd.DataFrame:
     """A row for each source of explanations, with its lead in chrF over a copy of the input."""
-    groups, table = traits.set_index("id")["group"], []
-    sources = {
-        name: own.drop(columns="source").set_index("id")
-        for name, own in quality.groupby("source", sort=False)
-    }
-    for name, own in sources.items():
-        lead = mean_of(own["chrf"] - sources["copy"]["chrf"], groups)
+    table, copy = [], quality[quality["source"] == "copy"].set_index("id")["chrf"]
+    for source, own in quality.query("source != 'gold'").set_index("id").groupby("source", sort=False):
+        lead = UNKNOWN if source == "in_fold" else mean_of(own["chrf"] - copy, own["group"])
+        means = own[["chrf", "repeated_words", "recited"]].mean()
         table.append(
-            {
-                "source": name,
-                "n": len(own),
-                **own.mean(),
-                "over_copy": lead.value,
-                "lo": lead.lo,
-                "hi": lead.hi,
-            }
+            {"source": source, "n": len(own), **means, "over_copy": lead.value, "lo": lead.lo, "hi": lead.hi}
         )
     return pd.DataFrame(table)
 
 
-def accuracy_at(predictions: pd.DataFrame, quality: pd.DataFrame) -> list[dict[str, Any]]:
-    """The share of rows with the right label and an explanation score, of one source, at each threshold or over."""
-    rows, score = by_row(predictions), quality.set_index("id")[["chrf", "bertscore"]].mean(axis=1)
-    found = {least: mean_of(rows["right"] * (score >= least), rows["group"]) for least in THRESHOLDS}
-    return [
-        {"threshold": least, "n": len(score), "accuracy": own.value, "lo": own.lo, "hi": own.hi}
-        for least, own in found.items()
-    ]
+def soundness(quality: pd.DataFrame, labels: pd.DataFrame) -> list[dict[str, Any]]:
+    """The shares of fluent and of sound explanations, for each language and source that has labelled texts."""
+    table, labelled = [], quality.merge(labels, on=["id", "crc32"])
+    if "generated" in labelled["source"].to_numpy():
+        for (language, source), own in labelled.groupby(["language", "source"]):
+            sound, lo, hi = mean_of(100 * own["sound"], own["group"])
+            shares = {"fluent": 100 * own["fluent"].mean(), "sound": sound, "lo": lo, "hi": hi}
+            table.append({"language": language, "source": source, "n": len(own), **shares})
+    return table
+
+
+def leakage_adjusted(
+    with_both: pd.DataFrame, pair_only: pd.DataFrame, explanations_only: pd.DataFrame
+) -> dict[str, Any]:
+    """What explanations add where they give the label away, where they do not, and the mean of the two."""
+    rows = _usable(with_both).merge(
+        _usable(pair_only)[["id", "seed", "right"]], on=["id", "seed"], suffixes=("", "_without")
+    )
+    gain = rows["right"] - rows["right_without"]
+    leaks = rows["id"].map(by_row(explanations_only)["right"] > 50).eq(True)
+
+    def mean_of_both(gain: np.ndarray, leaks: np.ndarray) -> float:
+        return (gain[leaks].mean() + gain[~leaks].mean()) / 2 if 0 < leaks.sum() < len(leaks) else np.nan
+
+    found = UNKNOWN
+    if leaks.any():
+        found = bootstrap(gain, leaks, groups=rows["group"], trainings=rows["seed"], statistic=mean_of_both)
+    parts = {
+        "leaking": 100 * leaks.mean(),
+        "gain_if_leaking": gain[leaks].mean(),
+        "gain_if_not": gain[~leaks].mean(),
+    }
+    return {"n": rows["id"].nunique(), **parts, "difference": found.value, "lo": found.lo, "hi": found.hi}

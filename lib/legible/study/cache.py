@@ -52,17 +52,14 @@ def versions() -> dict[str, str]:
     return found
 
 
-def cached(
-    function: Callable[..., Any], args: tuple, kwargs: dict[str, Any], runner: Runner, label: str = ""
-) -> Result:
+def cached(function: Callable[..., Any], args: tuple, kwargs: dict[str, Any], runner: Runner) -> Result:
     """The result is always read back from the disk, so that the first call and every later one give the same."""
     name = getattr(getattr(function, "func", function), "__name__", type(function).__name__).strip("<>")
-    label = label or name
     modules: dict[str, str] = {}
     key = digest(describe([function, args, dict(sorted(kwargs.items()))], modules), versions())
     entry = places.cache() / "stages" / f"{name}-{key}"
     entry.mkdir(parents=True, exist_ok=True)
-    with watching(label) as warned, FileLock(entry / "lock"):
+    with watching(name) as warned, FileLock(entry / "lock"):
         if (entry / MARKER).exists():
             try:
                 value, facts = _load(entry)
@@ -72,7 +69,7 @@ def cached(
         if not (entry / MARKER).exists():
             _compute(function, args, kwargs, runner, entry, warned)
             value, facts = _load(entry)
-    return Result(value, {"label": label, "function": name, "key": key, **facts}, modules)
+    return Result(value, {"function": name, "key": key, **facts}, modules)
 
 
 def _compute(

@@ -95,7 +95,7 @@ def _check_summarizers(run: Run, numbers: set[str]) -> None:
         check_steppable(config)
         check_window(setting, max(p.source_tokens, p.summary_tokens), "source_tokens")
     if "03" in numbers:
-        from legible.nile.prompts import generator_kind
+        from legible.nile.generators import generator_kind
 
         if generator_kind(run.path("causal_model")) != "causal":
             raise StudyError(f"causal_model: {p.causal_model} is not a causal model. Name one, like GPT-2.")
@@ -119,16 +119,14 @@ def _check_rewriter(run: Run) -> None:
 
 
 def _check_inference_models(run: Run, numbers: set[str]) -> None:
-    from legible.nile.prompts import generator_kind
+    from legible.nile.classifier import check_encoder
+    from legible.nile.generators import generator_kind
 
-    p, languages = run.profile, ("english", "korean")
-    encoders = [f"{language}_encoder" for language in languages]
-    encoders += [f"{language}_pair_model" for language in languages if "06" in numbers]
-    for setting in encoders + ["detector_encoder"] * ("07" in numbers):
-        encoder = _config(run, setting)
-        if encoder.is_encoder_decoder or encoder.architectures and "LMHeadModel" in encoder.architectures[0]:
-            raise StudyError(f"{setting}: {getattr(p, setting)} is not an encoder. Name one, like RoBERTa.")
-    for language in languages:
-        _check_depth(run, "reader_layers", f"{language}_encoder")
-        if generator_kind(run.path(f"{language}_generator")) == "prefix":
-            _check_depth(run, "generator_layers", f"{language}_generator")
+    for language in ("english", "korean"):
+        generator_kind(run.path(f"{language}_generator"))
+        check_encoder(run.path(f"{language}_encoder"))
+        if "06" in numbers:
+            check_encoder(run.path(f"{language}_pair_model"))
+    if "07" in numbers:
+        for folder in [run.path("detector_encoder"), *run.path("translation_encoders")]:
+            check_encoder(folder)

@@ -24,7 +24,7 @@ _COLOURS = {
     **{"ours": 11, "reference": 10, "lead_3": 6},
     **{"grpo": 15, "grpo_start": 16, "prompted_llm": 13},
     **{"baseline": 7, "nile_ph": 1, "nile_ns": 0, "english": 7, "natural": 0, "literal": 3},
-    **{"nile": 2, "nile_ph_quoted": 4, "ours_baseline": 5},
+    **{"nile": 2, "ours_baseline": 5, "mDeBERTa": 0, "XLM-R": 1, "MiniLM": 2},
 }
 
 
@@ -144,4 +144,50 @@ def control_curves(curve: pd.DataFrame) -> Figure:
     axes.set_xlim(0, 1.3 * curve["examples"].max())
     last = curve[curve["examples"] == curve["examples"].max()]
     label_points(axes, last["references"] + ", by " + last["prompt"], last["examples"], last["fre_r"])
+    return figure
+
+
+def _by_language(
+    table: pd.DataFrame, languages: dict[str, str]
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    figure, panels = plt.subplots(1, len(languages), figsize=(9, 4.2), sharex=True, sharey=True)
+    for axes, name in zip(panels, languages.values(), strict=True):
+        axes.set(title=name, xlabel="accuracy in percent (95% interval)")
+    return figure, [
+        (axes, table[table["language"] == code]) for axes, code in zip(panels, languages, strict=True)
+    ]
+
+
+def accuracy_by_cell(accuracy: pd.DataFrame, languages: dict[str, str]) -> Figure:
+    cells = (accuracy["variant"] + ", " + accuracy["processor"]).str.removesuffix(", none")
+    figure, panels = _by_language(accuracy.assign(cell=cells), languages)
+    for axes, rows in panels:
+        dots(axes, rows, "accuracy", label="cell", hue="variant")
+        axes.plot(
+            rows["published_accuracy"], range(len(rows)), "kx", label="the talk, with other data and models"
+        )
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper right", frameon=False)
+    return figure
+
+
+def accuracy_by_type(accuracy: pd.DataFrame, languages: dict[str, str]) -> Figure:
+    figure, panels = _by_language(accuracy.sort_values("type", kind="stable"), languages)
+    for axes, rows in panels:
+        dots(axes, rows, "accuracy", label="type", hue="variant", dodge=True)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def paired_effects(gaps: pd.DataFrame) -> Figure:
+    """A panel for each way of using literal text, with each encoder's `difference` on each kind of `rows`."""
+    conditions = list(gaps.groupby(["train_text", "test_text"], sort=False))
+    figure, panels = plt.subplots(
+        1, len(conditions), figsize=(10, 4.4), sharex=True, sharey=True, squeeze=False
+    )
+    for axes, ((trained, tested), own) in zip(panels[0], conditions, strict=True):
+        dots(axes, own, "difference", label="rows", hue="encoder", dodge=True)
+        axes.axvline(0, color="black", linestyle=":", linewidth=1)
+        axes.set(title=f"trained on {trained}, tested on {tested}")
+    figure.supxlabel("accuracy minus that on natural Korean, in points (95% interval)", fontsize="medium")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     return figure

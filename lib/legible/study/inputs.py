@@ -13,7 +13,11 @@ from legible.study import places
 from legible.study.fingerprint import digest, file_digest
 from legible.study.profile import DATA_SETS, MODELS, Profile, StudyError
 
-PACKAGED = {"shipped_adapters": "adapters", "levels_corpus": "data/levels_corpus"}
+PACKAGED = {
+    "shipped_adapters": "adapters",
+    "levels_corpus": "data/levels_corpus",
+    "nile_adapters": "nile/adapters",
+}
 COLUMNS = {
     "articles": "article_columns",
     "nli": "nli_columns",
@@ -31,6 +35,8 @@ def source_name(profile: Profile, setting: str) -> str:
 def find(name: str, profile: Profile, data: Path | None) -> Any:
     """A model's folder, or a list of files. `name` is a setting of the profile, or a data set's own name."""
     value = getattr(profile, name, None)
+    if isinstance(value, dict):
+        return [fetch_model(model) for model in value.values()]
     if name in MODELS:
         return fetch_model(str(value))
     if name in PACKAGED:

@@ -8,11 +8,11 @@ import pandas as pd
 from legible.data.published import published
 from legible.nile.tables import accuracy_gap
 from legible.stats import Interval
-from legible.study.claims import NOT_COMPARABLE, TALK, UNTESTABLE, claim, detectable, verdict_on
+from legible.study.claims import TALK, UNTESTABLE, claim, detectable, verdict_on
+from legible.study.explaining import LANGUAGES
 from legible.study.run import Run
 
 Cells = dict[tuple[str, str, str], pd.DataFrame]  # predictions by language, variant and processor
-NAMES = {"en": "English", "ko": "Korean"}
 BASELINE, PH, NS = ("baseline", "none"), ("nile_ph", "append"), ("nile_ns", "append")
 
 
@@ -33,11 +33,11 @@ def _claim(
     return claim(number, measure, ours, verdict, theirs, TALK) | {"public_data": public}
 
 
-def nile_claims(cells: Cells, explains: dict[str, bool], like_generators: bool) -> list[dict[str, Any]]:
+def nile_claims(cells: Cells, explains: dict[str, bool]) -> list[dict[str, Any]]:
     """Claims 1 and 2. `explains` says for each language whether its generators beat a copy of their input."""
     talk, rows = talk_accuracy(), []
     for number, name, cell in [(1, "NS-Append", NS), (2, "PH-Append", PH)]:
-        for code, language in NAMES.items():
+        for code, language in LANGUAGES.items():
             gap = accuracy_gap(cells[code, *cell], cells[code, *BASELINE])
             theirs, obstacle = talk[code, *cell] - talk[code, *BASELINE], "" if explains[code] else UNTESTABLE
             rows.append(
@@ -45,7 +45,7 @@ def nile_claims(cells: Cells, explains: dict[str, bool], like_generators: bool) 
             )
     four = [(code, *cell) for code in ("ko", "en") for cell in (PH, BASELINE)]
     theirs = talk[four[0]] - talk[four[1]] - talk[four[2]] + talk[four[3]]
-    obstacle = NOT_COMPARABLE if not like_generators else "" if all(explains.values()) else UNTESTABLE
+    obstacle = "" if all(explains.values()) else UNTESTABLE
     gap = accuracy_gap(*(cells[cell] for cell in four))
     return [*rows, _claim(2, "that gap in Korean minus that in English", gap, theirs, False, obstacle)]
 

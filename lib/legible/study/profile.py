@@ -2,7 +2,7 @@
 
 import codecs
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -36,29 +36,18 @@ MODELS = (
     "english_pair_model",
     "korean_pair_model",
     "translation_model",
+    "translation_encoders",
     "detector_encoder",
 )
 PATHS = (*DATA_SETS, *MODELS, "ratings_key", "accelerate_config")
 # Settings of earlier versions. A profile that has them loads, with a notice.
-REMOVED = (
-    *(
-        "shortening_tries",
-        "untrained_model",
-        "prompted_model",
-        "decode_batch",
-        "lookahead_sweep",
-        "sweep_articles",
-    ),
-    *(
-        "steering_examples",
-        "steering_rate",
-        "loop_examples",
-        "loop_rate",
-        "calibration_articles",
-        "tally_rate",
-    ),
-    *("steered_ppo_steps", "steered_ppo_prompts", "steered_ppo_rate"),
-)
+REMOVED = [
+    *("shortening_tries", "untrained_model", "prompted_model", "decode_batch", "lookahead_sweep"),
+    *("sweep_articles", "steering_examples", "steering_rate", "loop_examples", "loop_rate", "tally_rate"),
+    *("calibration_articles", "steered_ppo_steps", "steered_ppo_prompts", "steered_ppo_rate"),
+    *("classifier", "reader_layers", "reader_epochs", "reader_rate", "generator_layers", "decoder_only"),
+    "ours_explanations",
+]
 
 
 class StudyError(Exception):
@@ -84,7 +73,7 @@ Size = Annotated[int, Field(ge=0)]  # 0: all
 Rate = Annotated[float, Field(gt=0, le=1, strict=False)]  # YAML reads 1e-4 as text
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Name = Annotated[str, Field(min_length=1)]
-Ablation = Literal["premise_only", "hypothesis_only", "gold", "nearest", "quoted", "in_fold", "filtered"]
+Ablation = Literal["premise_only", "hypothesis_only", "gold", "nearest", "in_fold", "filtered", "negatives"]
 
 
 class Profile(BaseModel):
@@ -174,15 +163,13 @@ class Profile(BaseModel):
     translation_model: Name
     detector_encoder: Name
     rated_translations: bool
-    classifier: Literal["reader", "tuned"]
-    reader_layers: Count
-    reader_epochs: Count
-    reader_rate: Rate
+    translation_encoders: dict[Name, Name]
+    translation_epochs: Count
     trained_layers: Size
-    generator_layers: Size
-    decoder_only: bool
+    pair_model_layers: Size
+    explained_folds: Literal[1, 2]
+    generator_per_label: bool
     generator_batch: Count
-    ours_explanations: Literal["generated", "nearest", "quoted"]
     nli_ablations: list[Ablation]
     nli_train_rows: Size
     nli_eval_rows: Size
@@ -218,8 +205,12 @@ def load_profile(profile: str, changes: Mapping[str, Any] | None = None) -> Prof
     for name, value in changes.items():
         if isinstance(value, str) and Profile.model_fields[name].annotation is not str:
             changes[name] = _parse(value, f"-p {name}")
+    settings |= _with_full_paths(changes, Path.cwd())
+    if isinstance(ablations := settings["nli_ablations"], list) and "quoted" in ablations:
+        notify("The ablation `quoted` no longer exists, and is ignored.")
+        settings["nli_ablations"] = [name for name in ablations if name != "quoted"]
     try:
-        return Profile(**(settings | _with_full_paths(changes, Path.cwd())))
+        return Profile(**settings)
     except ValidationError as error:
         faults = [
             f"{'-p' if fault['loc'][0] in changes else f'{path.name}:'} {fault['loc'][0]}: {fault['msg']}"
@@ -276,17 +267,30 @@ def _read(path: Path, above: tuple[Path, ...]) -> dict[str, Any]:
 
 def _with_full_paths(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A profile's files are found from the profile's own folder, so that it means the same from anywhere."""
-    found = dict(settings)
-    for name in PATHS:
-        value = settings.get(name)
-        if value and isinstance(value, str) and value not in DATA_SETS.get(name, ()):
-            path = folder / Path(value).expanduser()
-            if name not in MODELS or path.is_dir():
-                found[name] = str(path.resolve())
-    return found
+
+    def in_full(name: str, value: Any) -> Any:
+        if not (value and isinstance(value, str)) or value in DATA_SETS.get(name, ()):
+            return value
+        path = folder / Path(value).expanduser()
+        return str(path.resolve()) if name not in MODELS or path.is_dir() else value
+
+    return _with_paths(settings, in_full)
 
 
 def recorded(profile: Profile) -> dict[str, Any]:
     """The settings as a run stores them: files by name alone, since their contents are fingerprinted."""
-    settings = profile.model_dump()
-    return settings | {n: f"./{Path(settings[n]).name}" for n in PATHS if Path(settings[n]).is_absolute()}
+    return _with_paths(
+        profile.model_dump(), lambda _, path: f"./{Path(path).name}" if Path(path).is_absolute() else path
+    )
+
+
+def _with_paths(settings: dict[str, Any], change: Callable[[str, Any], Any]) -> dict[str, Any]:
+    changed = dict(settings)
+    for name in settings.keys() & PATHS:
+        value = settings[name]
+        changed[name] = (
+            {key: change(name, own) for key, own in value.items()}
+            if isinstance(value, dict)
+            else change(name, value)
+        )
+    return changed

@@ -16,12 +16,12 @@ import psutil
 from IPython.display import display
 from matplotlib.figure import Figure
 
+from legible.models.hub import Pretrained
 from legible.study import cache, figures, inputs, places, progress, show
 from legible.study.fingerprint import file_digest, module_digest
 from legible.study.launch import Runner
 from legible.study.profile import Profile, StudyError, load_profile, profile_path, recorded
 from legible.study.record import Entry, Record, offered
-from legible.study.stages import Stages
 
 if TYPE_CHECKING:
     from legible.models.training import Recipe
@@ -62,7 +62,7 @@ class _Settings:
         return _Settings, (self._profile, set())
 
 
-class Run(Stages):
+class Run:
     """One notebook's part of a run. Nothing in the run's folder changes until `finish`.
 
     Raise `method` when scores that the notebook stored earlier no longer mean what it says of them.
@@ -142,6 +142,9 @@ class Run(Stages):
                 self._found[name] = inputs.find(name, self.profile, self.data)
         return self._found[name]
 
+    def model(self, setting: str) -> Pretrained:
+        return Pretrained(getattr(self.profile, setting), self.path(setting))
+
     def _read(self, setting: str, *more: Any) -> pd.DataFrame:
         files = self.path(setting)
         if setting not in self._rows:
@@ -179,14 +182,9 @@ class Run(Stages):
 
         It returns a DataFrame, a path inside that folder, plain numbers and texts, or a dict of those.
         """
-        return self._cached(function, args, kwargs)
-
-    def _cached(
-        self, function: Callable[..., Any], args: tuple, kwargs: dict[str, Any], label: str = ""
-    ) -> Any:
         self._refuse_in_replay()
         runner = Runner(self.profile.processes, self.profile.accelerate_config)
-        result = cache.cached(function, args, kwargs, runner, label)
+        result = cache.cached(function, args, kwargs, runner)
         self._calls.setdefault(result.facts["key"], result.facts)
         self._entry["code"] |= result.modules
         return result.value

@@ -1,37 +1,44 @@
-"""Using the detectors on a whole data set: which rows a person should read."""
+"""Using a detector and the plain checks on a whole data set: which rows a person should read."""
 
 import pandas as pd
 
 from legible.translation.checks import CHECKS
 
-FLAG = 0.5  # the trained detector's probability
-MOST_FLAGGED = 0.2  # of the rows: a detector that learned only from the sample would flag half
-TEXTS = ("premise", "hypothesis")
+FIGURATIVE = ["idiom", "metaphor"]  # a simile or a plain sentence is rightly translated word for word
+FALSE_ALARMS = 0.1  # of the sound training rows that the detector looks at
+TEXTS = ("hypothesis", "premise")
 REASONS = ["word_for_word", *CHECKS]
 
 
-def _chances(scores: list[pd.DataFrame]) -> pd.Series:
-    return pd.concat(scores).query("not damaged").drop_duplicates("id").set_index("id")["trained"]
+def figurative(pairs: pd.DataFrame) -> pd.DataFrame:
+    """The idioms and metaphors, or all rows if none is marked as such."""
+    marked = pairs["type"].isin(FIGURATIVE)
+    return pairs[marked] if marked.any() else pairs
 
 
-def threshold(scores: list[pd.DataFrame]) -> float:
-    """The trained detector's probability over which a row is flagged."""
-    return max(FLAG, float(_chances(scores).quantile(1 - MOST_FLAGGED)))
+def threshold(sound: pd.DataFrame) -> float:
+    """The `weakest_match` above which a row is flagged, from the scores of sound translations."""
+    return sound.query("split == 'train' and not damaged")["weakest_match"].quantile(1 - FALSE_ALARMS)
 
 
 def audit(
-    english: list[pd.DataFrame], korean: list[pd.DataFrame], scores: list[pd.DataFrame], threshold: float
+    english: pd.DataFrame, korean: pd.DataFrame, scores: pd.DataFrame, threshold: float
 ) -> pd.DataFrame:
-    """Every row with its flags and both languages' texts, most suspect first. The tables come in parts."""
-    source, target = (pd.concat(parts).drop_duplicates("id").set_index("id") for parts in (english, korean))
-    chance = _chances(scores)
-    rows = source[["split", "type"]].assign(word_for_word=chance > threshold)
+    """Every row with its flags and both languages' texts, most suspect first."""
+    rows = korean.set_index("id")[["split", "type"]]
+    match = figurative(scores).query("not damaged").set_index("id")["weakest_match"].reindex(rows.index)
+    rows["word_for_word"] = match > threshold
     for text in TEXTS:
-        rows[f"english_{text}"], rows[f"korean_{text}"] = source[text], target[text]
+        rows[f"english_{text}"], rows[f"korean_{text}"] = (
+            own.set_index("id")[text] for own in (english, korean)
+        )
     for name, check in CHECKS.items():
         found = [map(check, rows[f"english_{text}"], rows[f"korean_{text}"]) for text in TEXTS]
         rows[name] = list(map(any, zip(*found, strict=True)))
-    rows = rows.assign(flagged=rows[REASONS].any(axis=1), suspicion=chance + rows[list(CHECKS)].sum(axis=1))
+    rows["flagged"], rows["suspicion"] = (
+        rows[REASONS].any(axis=1),
+        match.fillna(0) + rows[list(CHECKS)].sum(axis=1),
+    )
     return rows.sort_values("suspicion", ascending=False, kind="stable").reset_index()
 
 
@@ -44,5 +51,15 @@ def suspects(audited: pd.DataFrame) -> pd.DataFrame:
     """The flagged rows, for a person to read."""
     rows = audited[audited["flagged"]]
     reasons = [", ".join(name for name in REASONS if row[name]) for row in rows.to_dict("records")]
-    texts = [f"{language}_{text}" for text in TEXTS[::-1] for language in ("english", "korean")]
+    texts = [f"{language}_{text}" for text in TEXTS for language in ("english", "korean")]
     return rows.assign(reasons=reasons)[["id", "split", "type", "suspicion", "reasons", *texts]]
+
+
+def rates(flagged: pd.DataFrame, sound: pd.DataFrame) -> pd.DataFrame:
+    """The percentage of rows with each flag, by type, beside that of the `sound` rows which set no threshold."""
+    held_out = sound[sound["split"] != "train"]
+    own, alarms = (pd.concat([rows.assign(type="all"), rows]).groupby("type") for rows in (flagged, held_out))
+    shares = 100 * own[[*REASONS, "flagged"]].mean()
+    return shares.assign(
+        rows=own.size(), false_alarms=100 * alarms["flagged"].mean(), sound_rows=alarms.size()
+    ).reset_index()

@@ -1,28 +1,18 @@
-"""Scoring how likely a figure of speech came out word for word, with no reference translation."""
+"""Scoring how likely a figure of speech came out word for word, with no reference translation and no training."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, normalize
+import torch
+from sklearn.preprocessing import normalize
 
-from legible.models.token_states import Depth, States
-from legible.translation.checks import CHECKS
+from legible.models.loading import load_model, load_tokenizer
+from legible.models.resume import in_chunks
 from legible.translation.pairs import TEXTS
 
-DETECTORS = ("characters", "similarity", "meaning_gap", "token_gap", "trained", "trained_on_sample")
-MEASURES = [
-    *("similarity", "english_found", "english_least", "korean_found", "korean_least", "length_ratio"),
-    *("meaning_gap", "token_gap", "figure_least", "figure_most", "meaning_most", "plainness"),
-]
-UNPAIRED_WEIGHT = 0.1  # sentences without a literal rendering only teach what not to flag
+DETECTORS = ["similarity", "weakest_match", "meaning_gap", "token_gap"]
+BATCH = 32
 
 
 def meaning_gap(korean: np.ndarray, figure: np.ndarray, meaning: np.ndarray) -> np.ndarray:
@@ -33,74 +23,49 @@ def meaning_gap(korean: np.ndarray, figure: np.ndarray, meaning: np.ndarray) -> 
     return (korean * (figure - meaning)).sum(axis=1)
 
 
-def _measure(texts: list[str], states: States) -> dict[str, float]:
-    """One pair's MEASURES. A token is `found` as far as its best cosine with the other text's tokens."""
-    tokens = [own.astype(np.float32) for own in states.of(texts)]
-    means = normalize([own.mean(0) for own in tokens])
-    english, korean, figure, meaning = (normalize(own[1:-1] if len(own) > 2 else own) for own in tokens)
-    cosines = english @ korean.T
-    found = {"similarity": means[0] @ means[1], "length_ratio": np.log(len(korean) / len(english))}
-    for name, best in [("english", cosines.max(1)), ("korean", cosines.max(0))]:
-        found |= {f"{name}_found": best.mean(), f"{name}_least": best.min()}
-    if all(texts):
-        of_figure, of_meaning = (figure @ korean.T).max(1), (meaning @ korean.T).max(1)
-        found |= {
-            "meaning_gap": meaning_gap(*means[1:, None])[0],
-            "token_gap": of_figure.mean() - of_meaning.mean(),
-            "figure_least": of_figure.min(),
-            "figure_most": of_figure.max(),
-            "meaning_most": of_meaning.max(),
-            "plainness": meaning_gap(*means[[0, 2, 3], None])[0],
-        }
-    return found
+def matches(english: np.ndarray, korean: np.ndarray) -> np.ndarray:
+    """For each English token's vector, its best cosine with a Korean token's."""
+    return (normalize(english) @ normalize(korean).T).max(axis=1)
 
 
-def measured(pairs: pd.DataFrame, states: States) -> pd.DataFrame:
-    rows = list(pairs[list(TEXTS)].itertuples(index=False))
-    states.of([text for row in rows for text in row])
-    found = {row: _measure(list(row), states) for row in set(rows)}
-    measures = pd.DataFrame([found[row] for row in rows], pairs.index, MEASURES, dtype=float)
-    return pairs.join(measures).assign(repeat=pairs.duplicated(["english", "korean"]))
+def weakest_match(english: np.ndarray, korean: np.ndarray) -> float:
+    """The match of the worst three tokens in a row. A sound translation leaves a figure's own words unmatched."""
+    return pd.Series(matches(english, korean)).rolling(min(3, len(english))).mean().min()
 
 
-def fit_detector(pairs: pd.DataFrame, measures: list[str]) -> Any:
-    """A logistic regression on the Korean's character n-grams and `measures`. A missing one counts as ordinary."""
-    pairs = pairs[~pairs["repeat"] & (pairs["paired"] | bool(measures))]
-    parts = [
-        ("characters", TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), sublinear_tf=True), "korean"),
-        ("measures", make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), measures),
-    ]
-    features = ColumnTransformer(parts, transformer_weights={"measures": 0.3})
-    detector = make_pipeline(features, LogisticRegression(C=10, solver="liblinear"))
-    weights = np.where(pairs["paired"], 1, UNPAIRED_WEIGHT)
-    return detector.fit(pairs, pairs["damaged"], logisticregression__sample_weight=weights)
+def token_gap(korean: np.ndarray, figure: np.ndarray, meaning: np.ndarray) -> float:
+    """How much better the figure's tokens are matched in the Korean than its meaning's are."""
+    return matches(figure, korean).mean() - matches(meaning, korean).mean()
 
 
-def detect(
-    asked: dict[str, pd.DataFrame], encoder: Path, depth: Depth, stores: Sequence[Path] = ()
-) -> dict[str, pd.DataFrame]:
-    """Every detector's score for each set of pairs, without their texts.
+def _scores(english: np.ndarray, korean: np.ndarray, *told: np.ndarray) -> list[float]:
+    """From each text's token states at two depths: where words align best, and the last layer."""
+    texts = [english, korean, *told]
+    means, tokens = normalize([own[1].mean(0) for own in texts]), [own[:, 1:-1] for own in texts]
+    if not (tokens[0].size and tokens[1].size):
+        return [np.nan] * len(DETECTORS)
+    untold = [means[0] @ means[1], weakest_match(tokens[0][0], tokens[1][0])]
+    if not all(own.size for own in tokens):
+        return [*untold, np.nan, np.nan]
+    return [*untold, meaning_gap(*means[1:, None])[0], token_gap(*(own[1] for own in tokens[1:]))]
 
-    They learn from the training rows of `learning`, which are scored fold by fold, by a detector that learned from
-    the other. The `sample` stands in wherever those rows have no literal rendering to learn from.
-    """
-    states = States(encoder, depth, stores)
-    sets = {name: measured(pairs, states) for name, pairs in asked.items()}
-    sample, own = (rows.query("split == 'train'") for rows in (sets["sample"], sets["learning"]))
 
-    def fitted(rows: pd.DataFrame, measures: list[str]) -> Any:
-        return fit_detector(rows if rows["damaged"].any() else sample, measures)
+@torch.inference_mode()
+def detect(pairs: pd.DataFrame, encoder: Path, folder: Path | None = None) -> pd.DataFrame:
+    """The pairs with every detector's score, and without their texts."""
+    tokenizer, network = load_tokenizer(encoder), load_model(encoder)
 
-    detectors = {"characters": fitted(own, []), "trained": fitted(own, MEASURES)}
-    detectors["trained_on_sample"] = fitted(sample, MEASURES)
-    for rows in sets.values():
-        for name, detector in detectors.items():
-            rows[name] = detector.predict_proba(rows)[:, 1]
-        for name, check in CHECKS.items():
-            rows[name] = list(map(check, rows["english"], rows["korean"]))
-        rows["length"] = rows["english"].str.len()
-    for fold, rows in own.groupby("fold"):
-        unseen = fitted(own[own["fold"] != fold], MEASURES)
-        sets["learning"].loc[rows.index, "trained"] = unseen.predict_proba(rows)[:, 1]
-    unused = [*TEXTS, *(name for name in MEASURES if name not in DETECTORS)]
-    return {name: rows.drop(columns=unused) for name, rows in sets.items()}
+    def scored(chunk: pd.DataFrame) -> pd.DataFrame:
+        texts, states = sorted(set(chunk.to_numpy().ravel()), key=lambda text: (len(text), text)), {}
+        for batch in (texts[start : start + BATCH] for start in range(0, len(texts), BATCH)):
+            tokens = tokenizer(batch, padding=True, truncation=True, max_length=128, return_tensors="pt")
+            layers = network(**tokens.to(network.device), output_hidden_states=True).hidden_states
+            both = torch.stack([layers[2 * len(layers) // 3], layers[-1]], 1).cpu().numpy()
+            lengths = tokens.attention_mask.sum(1).tolist()
+            states |= {text: own[:, :length] for text, own, length in zip(batch, both, lengths, strict=True)}
+        found = [_scores(*(states[text] for text in row)) for row in chunk.to_numpy()]
+        return chunk.join(pd.DataFrame(found, chunk.index, DETECTORS, dtype=float))
+
+    scores = in_chunks(pairs[list(TEXTS)].drop_duplicates().sort_values("english"), scored, folder, 512)
+    repeats = pairs.duplicated(["english", "korean"])
+    return pairs.assign(repeat=repeats).merge(scores, on=list(TEXTS), how="left").drop(columns=list(TEXTS))

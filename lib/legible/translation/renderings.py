@@ -8,15 +8,6 @@ def word_for_word(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(hypothesis=rows["hypothesis_literal"])
 
 
-def changed_only(rows: pd.DataFrame, natural: pd.DataFrame) -> pd.DataFrame:
-    return rows[rows["hypothesis"].to_numpy() != natural["hypothesis"].to_numpy()]
-
-
-def patched(rows: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """`rows`, but for those whose id is in `new`, which take their places."""
-    return pd.concat([new, rows]).drop_duplicates("id").set_index("id").loc[rows["id"]].reset_index()
-
-
 def gallery(english: pd.DataFrame, korean: pd.DataFrame, each: int = 2) -> pd.DataFrame:
     """For each type of figure, a few hypotheses in English and in both Korean renderings, with a gloss."""
     rows = pd.DataFrame(
