@@ -9,7 +9,6 @@ import sentencepiece
 import tiny
 import torch
 import transformers
-from legible.nile.prompts import generator_kind
 from transformers import AutoModelForCausalLM, BertTokenizer, MT5Config, RobertaConfig, RobertaModel
 from transformers.integrations import hub_kernels
 
@@ -19,6 +18,7 @@ from legible.models.device import processes
 from legible.models.hub import ModelError
 from legible.models.loading import load_model, load_tokenizer
 from legible.models.training import Recipe, fit
+from legible.nile.generators import generator_kind
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 16}
 
@@ -110,11 +110,13 @@ def test_a_tokenizer_loads_from_a_sentencepiece_file_alone_as_mt5s_does(tmp_path
         ("bart", "seq2seq"),
         ("gpt2", "causal"),
         ("gpt_neox", "causal"),
-        ("xlm-roberta", "prefix"),
+        ("xlm-roberta", "masked"),
     ],
 )
 def test_a_generators_kind_follows_from_its_family(family, kind, tmp_path):
-    transformers.AutoConfig.for_model(family).save_pretrained(tmp_path)
+    transformers.AutoConfig.for_model(family, architectures=["XLMRobertaForMaskedLM"]).save_pretrained(
+        tmp_path
+    )
     assert generator_kind(tmp_path) == kind
 
 

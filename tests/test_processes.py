@@ -213,7 +213,7 @@ def test_the_paper_profile_runs_with_its_sizes_and_names_overridden(fresh, artic
     entries = json.loads((fresh.out / "manifest.json").read_text())["notebooks"]
     assert len(entries) == 7 and entries["04_lookahead"]["parameters"]["split"] == "test"
     accuracy = fresh.table("nile_accuracy").query("language == 'en'")
-    assert (accuracy["seeds"] + accuracy["collapsed"]).tolist() == [2, 1, 1, 1, 1, 1, 2, 2, 2]
+    assert (accuracy["seeds"] + accuracy["collapsed"]).tolist() == [2, 1, 1, 1, 1, 1, 2, 1, 1]
     assert len(fresh.table("nile_controls")) == 8
     assert set(fresh.table("translation_detectors")["data"]) == {"sample", "tide", "mqm_enko"}
     scored = pd.read_parquet(fresh.out / "scores/06_ko_nile_ns_append.parquet")["id"]

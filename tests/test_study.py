@@ -65,7 +65,7 @@ def test_tables_have_their_documented_rows(finished):
         2 if re.search("grpo|lookahead|best_of_k|ours", name) else 3 for name in SYSTEMS
     ]
     assert len(finished.table("control_by_level")) == len(SYSTEMS) * 4
-    assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14 + 1 + 4
+    assert len(nile) == len(nile.drop_duplicates(["language", "variant", "processor"])) == 14 + 4
     assert len(effect.drop_duplicates(["train_text", "test_text"])) == 5
     assert control[["consistency", "coherence"]].stack().between(0, 1).all()
     claims = finished.table("claims").groupby("source")["claim"].agg(list)

@@ -6,15 +6,16 @@ import pandas as pd
 import pytest
 import tiny
 import torch
-from legible.nile.prefix_generators import train_prefix_generator
 from safetensors.torch import load_file
 
 from legible.data.corpora import load_nli
 from legible.data.sources import SAMPLE
 from legible.models.device import processes
+from legible.models.hub import Pretrained
 from legible.models.loading import pad
 from legible.models.resume import PROGRESS, in_chunks, whole_file
-from legible.models.training import Recipe, bucketed_batches, fit, fit_seq2seq
+from legible.models.training import Recipe, bucketed_batches, fit
+from legible.nile.classifier import Design, train_classifier
 from legible.nile.generators import train_generator
 from legible.summaries.instruct import Setup, finetune
 from legible.summaries.ppo import PPOSettings, train_ppo
@@ -52,8 +53,8 @@ def test_batches_hold_every_example_once_an_epoch_with_little_padding():
 def test_a_step_equals_a_plain_adamw_step(tmp_path):
     ours = tiny.t5().to(processes().device)
     plain, sources, targets = copy.deepcopy(ours), [[5, 6, 7, 1], [8, 1]], [[9, 1], [10, 11, 12, 1]]
-    curve = fit_seq2seq(ours, sources, targets, Recipe(1, 2, 1e-2, precision="float32"), tmp_path)
-    weights = [weight for name, weight in plain.named_parameters() if "relative_attention_bias" not in name]
+    curve = tiny.fit_seq2seq(ours, sources, targets, Recipe(1, 2, 1e-2, precision="float32"), tmp_path)
+    weights = list(plain.parameters())
     ids, mask = pad(sources, 0)
     loss = plain(input_ids=ids, attention_mask=mask, labels=pad(targets, -100)[0]).loss
     loss.backward()
@@ -68,7 +69,7 @@ def test_a_step_equals_a_plain_adamw_step(tmp_path):
 def test_bfloat16_learns_as_float32_does(tmp_path):
     sources = targets = [[5 + row, 6, 1] for row in range(8)]
     single, half = (
-        fit_seq2seq(
+        tiny.fit_seq2seq(
             tiny.t5().to(processes().device),
             sources,
             targets,
@@ -87,15 +88,7 @@ def test_a_loss_that_is_not_finite_stops_training(tmp_path):
         fit(model, lambda rows: model.weight.sum() * torch.nan, [1], [1], Recipe(1, 1, 0.1), tmp_path)
 
 
-def test_an_unhealthy_run_ends_after_its_first_epoch(tmp_path):
-    model = torch.nn.Linear(1, 1, device=processes().device)
-    curve = fit(
-        model, lambda rows: model.weight.sum(), [1] * 4, [1] * 4, Recipe(3, 2, 0.1), tmp_path, lambda: False
-    )
-    assert len(curve) == 2
-
-
-@pytest.mark.parametrize("method", ["instruct", "ppo", "gpt2", "bert"])
+@pytest.mark.parametrize("method", ["instruct", "ppo", "gpt2", "bert", "nli"])
 def test_a_stopped_run_resumes_to_the_same_weights(method, models, articles, tmp_path, monkeypatch):
     monkeypatch.setenv("LEGIBLE_CHECKPOINT_SECONDS", "0")
     recipe, setup = Recipe(2, 4, 1e-2, dropout=True), Setup(models / "t5", "t5", 40, 8)
@@ -106,8 +99,10 @@ def test_a_stopped_run_resumes_to_the_same_weights(method, models, articles, tmp
         if method == "ppo":
             return train_ppo(articles, None, setup, PPOSettings(6, 2, 2, 1e-3), folder)
         rows = load_nli("sample", SAMPLE)[:12]
-        teach = train_prefix_generator if method == "bert" else train_generator
-        return teach(rows, models / method, language="en", recipe=recipe, tokens=8, folder=folder)
+        model = Pretrained.named(str(models / method))
+        if method == "nli":
+            return train_classifier(rows, Design(model, "en", layers=1), recipe, folder)
+        return train_generator(rows, model, "en", 8, recipe, folder)
 
     unbroken = train(tmp_path / "unbroken")
     with progress(stop_at=5), pytest.raises(KeyboardInterrupt):

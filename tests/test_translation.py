@@ -18,7 +18,7 @@ from transformers import (
 )
 
 from legible.models.device import processes
-from legible.models.training import Recipe, fit_seq2seq
+from legible.models.training import Recipe
 from legible.translation.translate import KNOWN, translator
 
 SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
@@ -80,10 +80,11 @@ def test_without_a_korean_file_the_study_translates_its_own_and_says_so(fresh):
     words, model = tiny.tokenizer(), tiny.t5().to(processes().device)
     sources = words([f"translate English to Korean: {text}" for text in KNOWN]).input_ids
     targets = words([known["ko"] for known in KNOWN.values()]).input_ids
-    fit_seq2seq(model, sources, targets, Recipe(200, 4, 1e-2, precision="float32"), fresh.folder)
+    tiny.fit_seq2seq(model, sources, targets, Recipe(200, 4, 1e-2, precision="float32"), fresh.folder)
     words.save_pretrained(fresh.folder / "translator"), model.save_pretrained(fresh.folder / "translator")
     settings = ["-p", "nli_korean", "flute_ko", "-p", "translation_model", "translator"]
-    assert "texts will take about" in fresh.run("--only", "01,06,07", *settings)
+    printed = fresh.run("--only", "01,06,07", *settings)
+    assert printed.index("licence") < printed.index("texts will take about")
     assert len(list(fresh.cache.glob("stages/translate_rows-*"))) == 1
     assert set(fresh.table("nile_accuracy")["language"]) == {"en", "ko"}
     fresh.run("--only", "07", "--replay")

@@ -3,27 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-from legible.models.token_states import Depth
+import torch
 from sklearn.metrics import roc_auc_score
 from test_nile import ENGLISH, KOREAN
 
-from legible.nile.crossfit import deal
-from legible.translation import audit, renderings
+from legible.models.loading import load_model, load_tokenizer
+from legible.stats import auc
+from legible.translation import audit
 from legible.translation.checks import CHECKS
-from legible.translation.detectors import detect
+from legible.translation.detectors import DETECTORS, detect, token_gap, weakest_match
 from legible.translation.pairs import hypothesis_pairs, tide_pairs
-from legible.translation.tables import auc, tide_table
-
-
-def test_only_changed_rows_are_replaced_and_the_order_stays():
-    natural = pd.DataFrame({"id": list("cab"), "hypothesis": list("xyz"), "hypothesis_literal": list("xYz")})
-    changed = renderings.changed_only(renderings.word_for_word(natural), natural)
-    rows = renderings.patched(natural.assign(t_e="old"), changed.assign(t_e="new"))
-    assert rows[["id", "hypothesis", "t_e"]].values.tolist() == [
-        ["c", "x", "old"],
-        ["a", "Y", "new"],
-        ["b", "z", "old"],
-    ]
+from legible.translation.tables import tide_table
 
 
 @pytest.mark.parametrize(
@@ -99,51 +89,62 @@ def test_tides_headline_leaves_out_training_idioms_and_a_system_is_no_detector_w
     )
 
 
-@pytest.fixture(scope="module")
-def marked():
-    """The sample, with a word that gives each literal rendering away."""
-    english, korean = (deal(*(own for _, own in rows.groupby("split"))) for rows in (ENGLISH, KOREAN))
-    differs = korean["hypothesis"] != korean["hypothesis_literal"]
-    return english, korean.assign(hypothesis_literal=korean["hypothesis"] + np.where(differs, " 직역", ""))
+def test_the_token_scores_by_hand():
+    east, north, between = [2.0, 0.0], [0.0, 3.0], [3.0, 4.0]
+    english, korean = np.array([east, north, between, north, east]), np.array([east])
+    assert weakest_match(english, korean) == pytest.approx((0 + 0.6 + 0) / 3)
+    assert weakest_match(english[:2], korean) == pytest.approx(0.5)
+    assert token_gap(korean, english[:2], english[2:3]) == pytest.approx(0.5 - 0.6)
 
 
-def scores_of(english, korean, models):
-    asked = {"sample": hypothesis_pairs(ENGLISH, KOREAN), "learning": hypothesis_pairs(english, korean)}
-    return detect(asked, models / "bert", Depth(0, 40))["learning"]
-
-
-def test_a_detector_learns_from_training_pairs_alone_and_scores_them_unseen(marked, models):
-    english, korean = marked
-    scores = scores_of(english, korean, models)
-    held_out = scores.query("split != 'train' and paired")
-    assert auc(held_out["damaged"], held_out["characters"]) > 0.9 and "korean" not in scores
-    assert auc(held_out["damaged"], held_out["trained"]) > 0.9
-    # With the renderings exchanged in fold 1 and in the held-out rows, nothing that fold 1 is scored by changes.
-    others = (korean["split"] != "train") | (korean["fold"] == 1)
-    both = ["hypothesis", "hypothesis_literal"]
-    exchanged = korean.copy()
-    exchanged.loc[others, both] = korean.loc[others, both[::-1]].to_numpy()
-    before, after = (
-        sorted(own.query("split == 'train' and fold == 1")["trained"])
-        for own in (scores, scores_of(english, exchanged, models))
+def test_each_pair_gets_the_scores_of_its_own_texts_and_keeps_none_of_them(models):
+    pairs = hypothesis_pairs(ENGLISH, KOREAN).sample(60, random_state=0)
+    pairs.iloc[0, pairs.columns.get_loc("korean")] = ""
+    scores, words, network = (
+        detect(pairs, models / "nli"),
+        load_tokenizer(models / "nli"),
+        load_model(models / "nli"),
     )
-    assert before == pytest.approx(after, abs=1e-3)
+    assert scores["id"].tolist() == pairs["id"].tolist() and "korean" not in scores
+    assert scores[DETECTORS].iloc[0].isna().all()
+    for pair, found in zip(pairs[1:].itertuples(), scores[1:].itertuples(), strict=True):
+        batches = (
+            words(text, return_tensors="pt").to(network.device) for text in (pair.english, pair.korean)
+        )
+        english, korean = (network(**batch)[0][0].detach().cpu() for batch in batches)
+        assert found.similarity == pytest.approx(
+            torch.cosine_similarity(english.mean(0), korean.mean(0), 0), abs=1e-4
+        )
+        assert found.weakest_match == pytest.approx(weakest_match(english[1:-1], korean[1:-1]), abs=1e-4)
+        assert np.isnan(found.token_gap) == (not (pair.figure and pair.meaning))
 
 
-def test_with_one_translation_the_audit_ranks_planted_faults_first(marked, models):
-    english, korean = marked
-    korean = korean.drop(columns="hypothesis_literal")
-    korean.loc[5, "premise"] = "=" + english["premise"][5] + " 하하 하하 하하"
-    scores = scores_of(english, korean, models)
-    assert scores["trained"].equals(scores["trained_on_sample"])
-    audited = audit.audit([english], [korean], [scores], audit.threshold([scores]))
+def test_the_audit_ranks_a_planted_fault_first_and_flags_only_idioms_and_metaphors():
+    korean = KOREAN.drop(columns="hypothesis_literal")
+    korean.loc[5, "premise"] = "=" + ENGLISH["premise"][5] + " 하하 하하 하하"
+    scores = hypothesis_pairs(ENGLISH, korean).assign(
+        weakest_match=np.random.default_rng(0).random(len(korean))
+    )
+    audited = audit.audit(ENGLISH, korean, scores, audit.threshold(audit.figurative(scores)))
     first = audit.suspects(audited).iloc[0]
     assert first[["id", "korean_premise"]].tolist() == korean.loc[5, ["id", "premise"]].tolist()
     assert "untranslated" in first["reasons"] and "repetition" in first["reasons"]
-    assert len(audited) == len(english) and audited["word_for_word"].mean() <= 0.2
+    flagged = (
+        audited.query("split == 'train'")
+        .groupby(audited["type"].isin(audit.FIGURATIVE))["word_for_word"]
+        .mean()
+    )
+    assert len(audited) == len(korean) and flagged.tolist() == pytest.approx([0, 0.1], abs=0.02)
 
 
-@pytest.mark.parametrize(("chances", "threshold"), [([0.1] * 6, 0.5), ([0.4, 0.5, 0.6, 0.7, 0.8, 0.9], 0.8)])
-def test_the_audits_threshold_flags_at_most_a_fifth_and_ignores_literal_renderings(chances, threshold):
-    natural = pd.DataFrame({"id": range(6), "damaged": False, "trained": chances})
-    assert audit.threshold([natural.assign(damaged=True, trained=1.0), natural]) == pytest.approx(threshold)
+def test_the_threshold_and_the_false_alarms_come_from_different_sound_rows():
+    sound = pd.DataFrame({"split": "train", "damaged": False, "weakest_match": np.arange(11.0)})
+    others = [sound.assign(damaged=True, weakest_match=99), sound.assign(split="test", weakest_match=99)]
+    assert audit.threshold(pd.concat([sound, *others])) == 9
+    flags = pd.DataFrame(
+        {"split": ["train", "test", "test"], "type": "idiom", "flagged": [True, True, False]}
+    )
+    rates = (
+        audit.rates(flags.assign(**dict.fromkeys(audit.REASONS, False)), flags).set_index("type").loc["all"]
+    )
+    assert rates[["flagged", "false_alarms", "sound_rows"]].tolist() == pytest.approx([200 / 3, 50, 2])

@@ -23,7 +23,8 @@ from transformers import (
 
 from legible.data.articles import sample_articles
 from legible.data.sources import SAMPLE
-from legible.models.training import Recipe
+from legible.models.loading import pad
+from legible.models.training import Recipe, fit
 from legible.summaries.ours import train_ours
 from legible.summaries.selector import CONTEXTS
 from legible.text import split_sentences
@@ -88,6 +89,15 @@ def teach_to_write(model, words):
         optimizer.step()
         optimizer.zero_grad()
     return model
+
+
+def fit_seq2seq(model, sources, targets, recipe, folder):
+    def summed_loss(rows):
+        ids, mask = pad([sources[row] for row in rows], 0)
+        labels, real = pad([targets[row] for row in rows], -100)
+        return model(input_ids=ids, attention_mask=mask, labels=labels).loss * real.sum()
+
+    return fit(model, summed_loss, list(map(len, sources)), list(map(len, targets)), recipe, folder)
 
 
 def levels(articles):

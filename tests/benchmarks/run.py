@@ -13,7 +13,7 @@ import textstat
 import torch
 import transformers
 from baselines import stock_trainer
-from legible.nile.design import Design
+from peft import LoraConfig, get_peft_model
 from transformers import (
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
@@ -27,11 +27,11 @@ from legible.data.selection import take
 from legible.data.sources import locate
 from legible.models.adapters import add_adapter, load_merged
 from legible.models.device import choose_precision
-from legible.models.hub import fetch_model
+from legible.models.hub import Pretrained, fetch_model
 from legible.models.loading import load_model, load_tokenizer
 from legible.models.packing import token_log_p
 from legible.models.training import Recipe
-from legible.nile.classifier import classify, train_classifier
+from legible.nile.classifier import Design, predict, train_classifier
 from legible.nile.processors import LABELS
 from legible.stats import bootstrap
 from legible.study import places
@@ -161,37 +161,36 @@ def instruct_training(data, folder):
 
 
 def nile_training(data, folder):
-    encoder, recipe, rows = (
-        fetch_model(PROFILE.korean_encoder),
-        Recipe(1, 16, 5e-5),
-        load_nli("flute", files("flute", data)),
-    )
+    """Both sides train the same adapter on the same layers, at the same precision and without dropout."""
+    encoder, recipe = Pretrained.named(PROFILE.korean_encoder), Recipe(1, 16, 1e-3)
+    rows = load_nli("flute", files("flute", data))
     if korean := files("flute_ko", data):
         rows = load_korean("flute_ko", korean, rows)
-    training, validation = take(rows, "train", 800), take(rows, "validation", 400)
-    words, design = load_tokenizer(encoder), Design("baseline", None, "ko", 120)
-
-    def encoded(rows):
-        pairs = words(rows["premise"].tolist(), rows["hypothesis"].tolist())
-        return {**pairs, "labels": rows["label"].map(LABELS.index).tolist()}
+    training, validation = take(rows, "train", 640), take(rows, "validation", 200)
+    words, design = load_tokenizer(encoder.folder), Design(encoder, "ko", layers=PROFILE.trained_layers)
+    ours_s, ours = timed(lambda: train_classifier(training, design, recipe, folder)["model"])
 
     def stock():
-        torch.manual_seed(0)
-        model = AutoModelForSequenceClassification.from_pretrained(encoder)
-        return stock_trainer(model, encoded(training), DataCollatorWithPadding(words), recipe, folder)
-
-    baseline_s, theirs = timed(stock)
-    both = pd.concat([training, validation.head(16)])
-    ours_s, ours = timed(lambda: train_classifier(both, encoder, design=design, recipe=recipe, folder=folder))
-    entailment = classify(validation, ours, encoder, design=design, folder=folder)["entailment"]
-    right = entailment.where(validation["label"] == LABELS[0], 1 - entailment)
-    with torch.no_grad():
-        batch = DataCollatorWithPadding(words)(encoded(validation)).to(theirs.device)
-        stock_losses = torch.nn.functional.cross_entropy(
-            theirs(**batch).logits, batch["labels"], reduction="none"
+        dtype, still = (
+            getattr(torch, choose_precision()),
+            {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0},
         )
-    check = loss_gap(-np.log(right), pd.Series(stock_losses.tolist()), validation["group"])
-    yield row("nile_training", "stock float32 Trainer", baseline_s, ours_s, check)
+        model = AutoModelForSequenceClassification.from_pretrained(encoder.folder, dtype=dtype, **still)
+        pairs = words(training["premise"].tolist(), training["hypothesis"].tolist())
+        encoded = {**pairs, "labels": training["label"].map(model.config.label2id).tolist()}
+        model = get_peft_model(model, LoraConfig.from_pretrained(ours))
+        collator = DataCollatorWithPadding(words)
+        stock_trainer(model, encoded, collator, recipe, folder, bf16=dtype == torch.bfloat16).save_pretrained(
+            folder / "stock"
+        )
+
+    def losses(adapter):
+        entailment = predict(validation, design, adapter)["entailment"]
+        return -np.log(entailment.where(validation["label"] == LABELS[0], 1 - entailment))
+
+    baseline_s, _ = timed(stock)
+    check = loss_gap(losses(ours), losses(folder / "stock"), validation["group"])
+    yield row("nile_training", "stock Trainer and PEFT at the same precision", baseline_s, ours_s, check)
 
 
 def scoring(data, folder):

@@ -3,10 +3,16 @@
 from typing import Any
 
 from legible.study.profile import StudyError
+from legible.study.progress import notify
 from legible.study.run import Run
 
 SUMMARIES = {"02", "03", "04"}
 INSTRUCTION = 32  # tokens, at most
+NLLB_COSTS = {
+    f"facebook/nllb-200-distilled-{size}": f"It is a download of {gigabytes} GB, and its licence, CC BY-NC 4.0, "
+    f"forbids commercial use. We estimate {hours} hours for FLUTE on two cores."
+    for size, gigabytes, hours in [("600M", 2.5, 3), ("1.3B", 5.5, 7)]
+}
 
 
 def check_inputs(run: Run, numbers: set[str]) -> None:
@@ -42,7 +48,16 @@ def _check_data(run: Run, numbers: set[str]) -> None:
         if not run.must_translate():
             run.nli("ko")
         elif numbers & {"06", "07"}:
+            notify(_translation_notice(p.translation_model))
             run.path("translation_model")
+
+
+def _translation_notice(model: str) -> str:
+    cost = NLLB_COSTS.get(model, "Its model card gives its size and its licence.")
+    return (
+        f"There is no Korean file, so {model} will translate the English rows, once. {cost} "
+        "To use a translation of your own, press Ctrl-C and add: -p nli_korean FILE"
+    )
 
 
 def _config(run: Run, setting: str) -> Any:

@@ -1,0 +1,101 @@
+"""`legible.explain`, on a tiny run's models and on the shipped ones."""
+
+import math
+import unicodedata
+
+import pandas as pd
+import pytest
+from conftest import ROOT
+from sacrebleu import sentence_chrf
+
+import legible
+from legible.nile import api
+from legible.nile.quality import WITHHELD
+from legible.study import explaining
+from legible.study.run import Run
+
+
+def test_odds_multiply_and_useless_explanations_get_no_weight():
+    assert api.joined(pd.Series([0.75]), pd.Series([0.2]), 0.5).item() == pytest.approx(1.5 / 2.5)
+    assert math.isfinite(api.joined(pd.Series([1.0]), pd.Series([0.0]), 1).item())
+    labels, unsure = pd.Series(["entailment"] * 3 + ["contradiction"]), pd.Series([0.5] * 4)
+    for explanations, weight in [([0.9] * 4, 0.5), ([0.1] * 4, 0), ([0.6, 0.6, 0.6, 0.4], 1)]:
+        assert api.best_weight(unsure, pd.Series(explanations), labels) == weight
+
+
+@pytest.mark.parametrize("language", ["en", "ko"])
+def test_a_runs_own_model_decides_as_its_notebook_did(language, finished):
+    rows = pd.read_json(finished.out / f"text/06_explanations_{language}.jsonl", lines=True).query(
+        "fold == 0"
+    )
+    rows = rows.merge(pd.read_parquet(finished.out / f"scores/06_{language}_ours_append.parquet"), on="id")
+    explainer = api.Explainer(finished.out / f"models/nile_{language}", "float32")
+    found = explainer(rows[["id", "premise", "hypothesis"]])
+    assert (
+        len(found) and found[["t_e", "t_c"]].to_numpy().tolist() == rows[["t_e", "t_c"]].to_numpy().tolist()
+    )
+    assert found["entailment"].tolist() == pytest.approx(rows["entailment"].tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("entailment", "expected"),
+    [(0.8, ("entailment", 0.8, "e", "c")), (0.25, ("contradiction", 0.75, "c", "e"))],
+)
+def test_the_explanation_is_the_chosen_labels_and_the_texts_are_tidied(
+    entailment, expected, finished, monkeypatch
+):
+    def decide(explainer, rows):
+        assert rows[["premise", "hypothesis"]].iloc[0].tolist() == ["비가 온다", "Tom은 젖었다"]
+        return rows.assign(t_e="e", t_c="c", entailment=entailment, cut=False)
+
+    monkeypatch.setattr(api.Explainer, "__call__", decide)
+    typed = unicodedata.normalize("NFD", " 비가\n온다 ")
+    assert legible.explain(typed, "Tom은 젖었다", finished.out / "models/nile_ko") == expected
+
+
+@pytest.mark.parametrize(
+    ("premise", "hypothesis", "cause"),
+    [
+        ("", "It rained.", "not empty"),
+        (["It rained."], "It rained.", "each as a text"),
+        ("It rained.", "비가 왔다.", "same language"),
+        ("Шёл дождь.", "Было сухо.", "in neither"),
+        ("비가 왔다.", "눈이 왔다.", "is for 'en'"),
+    ],
+)
+def test_bad_input_is_refused(premise, hypothesis, cause, finished):
+    with pytest.raises(ValueError, match=cause):
+        legible.explain(premise, hypothesis, finished.out / "models/nile_en")
+
+
+def test_a_long_text_is_cut_with_a_warning_and_a_wrong_folder_is_refused(finished):
+    with pytest.warns(UserWarning, match="first 8 tokens"):
+        legible.explain("It rained. " * 500, "It was dry.", finished.out / "models/nile_en")
+    with pytest.raises(ValueError, match="models/nile_en or"):
+        legible.explain("It rained.", "It was dry.", finished.out)
+
+
+@pytest.mark.parametrize(("changes", "count"), [({}, 1), ({"nli": "flute"}, 0), ({"adapters": "new"}, 0)])
+def test_no_run_on_flute_continues_from_a_generator_that_has_seen_it(changes, count):
+    assert len(explaining._shipped(Run("any", changes=changes), "ko", "generator.json")) == count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("language", "rain", "no_rain", "wet"),
+    [
+        ("en", "It is raining today.", "It is not raining today.", "Rain is falling today."),
+        ("ko", "오늘은 비가 온다", "오늘은 비가 오지 않는다", "오늘은 비가 내린다"),
+    ],
+)
+def test_the_shipped_models_see_a_negation_and_write_their_published_examples_again(
+    language, rain, no_rain, wet
+):
+    assert [legible.explain(rain, other).label for other in (no_rain, wet)] == ["contradiction", "entailment"]
+    published = pd.read_json(ROOT / f"outputs/cpu/examples/06_explanations_{language}.jsonl", lines=True)
+    overlap = []
+    for row in published.itertuples():
+        answer = legible.explain(row.premise, row.hypothesis)
+        if (text := row.t_e if answer.label == "entailment" else row.t_c) != WITHHELD:
+            overlap.append(sentence_chrf(answer.explanation, [text]).score)
+    assert sum(overlap) / len(overlap) > 70  # in bfloat16, a near tie can fall either way
