@@ -73,7 +73,7 @@ def test_a_profile_of_the_first_release_loads_with_one_notice_of_the_settings_th
     first_release, monkeypatch, capsys
 ):
     stored = yaml.safe_load((first_release / "mine.yaml").read_text(encoding="utf-8"))
-    gone = {*(stored.keys() - Profile.model_fields.keys()), "old_rate", "old_steps"}
+    gone = {*(stored.keys() - Profile.model_fields.keys()), "old_rate", "old_steps", "the ablation quoted"}
     monkeypatch.setattr("legible.study.profile.REMOVED", (*REMOVED, "old_rate", "old_steps", "never_used"))
     (first_release / "more.yaml").write_text("base: mine.yaml\nold_rate: 0.1\nseed: 4")
     for _ in range(2):

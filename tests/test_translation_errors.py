@@ -113,7 +113,7 @@ def test_each_pair_gets_the_scores_of_its_own_texts_and_keeps_none_of_them(model
         )
         english, korean = (network(**batch)[0][0].detach().cpu() for batch in batches)
         assert found.similarity == pytest.approx(
-            torch.cosine_similarity(english.mean(0), korean.mean(0), 0), abs=1e-4
+            torch.cosine_similarity(english.mean(0), korean.mean(0), 0).item(), abs=1e-4
         )
         assert found.weakest_match == pytest.approx(weakest_match(english[1:-1], korean[1:-1]), abs=1e-4)
         assert np.isnan(found.token_gap) == (not (pair.figure and pair.meaning))

@@ -29,10 +29,9 @@ TALK_STATEMENTS = {
     2: "PH falls far below the baseline in Korean, and much less so in English",
     3: "Word-for-word translation of figures of speech explains the Korean losses",
 }
-NOT_COMPARABLE = "not comparable"
 RE_ANALYSIS = "re-analysis only"
 UNTESTABLE = "untestable at this scale"
-WEAKEST_FIRST = ["not reproduced", UNTESTABLE, NOT_COMPARABLE, "inconclusive", RE_ANALYSIS, "reproduced"]
+WEAKEST_FIRST = ["not reproduced", UNTESTABLE, "inconclusive", RE_ANALYSIS, "reproduced"]
 
 
 def verdict_on(ours: Interval, published: float) -> str:

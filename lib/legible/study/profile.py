@@ -197,20 +197,22 @@ def load_profile(profile: str, changes: Mapping[str, Any] | None = None) -> Prof
     path = profile_path(profile)
     settings, changes = _read(path, ()), dict(changes or {})
     refuse_unknown(changes, Profile.model_fields, "-p")
-    if removed := [name for name in REMOVED if name in settings or name in changes]:
-        notify(f"These settings no longer exist, and are ignored: {', '.join(removed)}.")
-    settings, changes = (
-        {n: v for n, v in given.items() if n not in removed} for given in (settings, changes)
-    )
     for name, value in changes.items():
-        if isinstance(value, str) and Profile.model_fields[name].annotation is not str:
+        if (
+            name not in REMOVED
+            and isinstance(value, str)
+            and Profile.model_fields[name].annotation is not str
+        ):
             changes[name] = _parse(value, f"-p {name}")
     settings |= _with_full_paths(changes, Path.cwd())
+    removed = [name for name in REMOVED if name in settings]
     if isinstance(ablations := settings["nli_ablations"], list) and "quoted" in ablations:
-        notify("The ablation `quoted` no longer exists, and is ignored.")
         settings["nli_ablations"] = [name for name in ablations if name != "quoted"]
+        removed.append("the ablation quoted")
+    if removed:
+        notify(f"These settings no longer exist, and are ignored: {', '.join(removed)}.")
     try:
-        return Profile(**settings)
+        return Profile(**{name: value for name, value in settings.items() if name not in removed})
     except ValidationError as error:
         faults = [
             f"{'-p' if fault['loc'][0] in changes else f'{path.name}:'} {fault['loc'][0]}: {fault['msg']}"
