@@ -42,7 +42,7 @@ korean_generator_epochs: 3
 korean_generator_rate: 8e-4
 classifier_rate: 1e-3
 nli_seeds: [0, 1, 2]
-nli_ablations: [premise_only, hypothesis_only, gold, filtered]
+nli_ablations: [premise_only, hypothesis_only, gold]
 translation_encoders:
   mDeBERTa: MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
   XLM-R: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089

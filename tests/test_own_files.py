@@ -138,7 +138,7 @@ def test_the_study_runs_on_a_users_files_and_follows_a_change_to_them(fresh, art
     assert fresh.table("reader_notes").query("corpus == 'articles'")["rows"].tolist() == [1]
     assert fresh.table("instruct_control")["articles_cut"].tolist() == [3] * 3
     assert set(fresh.table("translation_effect")["test_text"]) == {"english", "natural"}
-    assert (fresh.out / "scores/07_audit_sample.parquet").exists()
+    assert (fresh.out / "scores/07_audit_sound.parquet").exists()
     alarms = fresh.table("audit_rates").set_index("type")["false_alarms"]
     assert (
         0 <= alarms["all"] <= 100 and alarms.drop("all").isna().all()

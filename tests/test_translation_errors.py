@@ -125,7 +125,8 @@ def test_the_audit_ranks_a_planted_fault_first_and_flags_only_idioms_and_metapho
     scores = hypothesis_pairs(ENGLISH, korean).assign(
         weakest_match=np.random.default_rng(0).random(len(korean))
     )
-    audited = audit.audit(ENGLISH, korean, scores, audit.threshold(audit.figurative(scores)))
+    scores = audit.figurative(scores)
+    audited = audit.audit(ENGLISH, korean, scores, audit.threshold(scores))
     first = audit.suspects(audited).iloc[0]
     assert first[["id", "korean_premise"]].tolist() == korean.loc[5, ["id", "premise"]].tolist()
     assert "untranslated" in first["reasons"] and "repetition" in first["reasons"]
@@ -135,6 +136,12 @@ def test_the_audit_ranks_a_planted_fault_first_and_flags_only_idioms_and_metapho
         .mean()
     )
     assert len(audited) == len(korean) and flagged.tolist() == pytest.approx([0, 0.1], abs=0.02)
+
+
+@pytest.mark.parametrize(("kind", "share"), [("idiom", 0.5), ("unknown", 1)])
+def test_the_sound_sample_is_audited_as_widely_as_the_users_rows(kind, share):
+    sample = (audit.like(rows, KOREAN.assign(type=kind)) for rows in (ENGLISH, KOREAN))
+    assert len(audit.figurative(hypothesis_pairs(*sample))) == share * len(ENGLISH)
 
 
 def test_the_threshold_and_the_false_alarms_come_from_different_sound_rows():

@@ -83,7 +83,9 @@ class Explainer:
         )
 
 
-_explainer = lru_cache(maxsize=2)(Explainer)
+@lru_cache(maxsize=2)
+def _explainer(folder: Path, saved_at: int) -> Explainer:
+    return Explainer(folder)
 
 
 def explain(premise: str, hypothesis: str, model: str | Path | None = None) -> Explanation:
@@ -99,7 +101,8 @@ def explain(premise: str, hypothesis: str, model: str | Path | None = None) -> E
     language = _language(premise)
     if language != _language(hypothesis):
         raise ValueError("The premise and the hypothesis must be in the same language, English or Korean.")
-    explainer = _explainer(Path(model).expanduser().resolve() if model else SHIPPED / language)
+    folder = Path(model).expanduser().resolve() if model else SHIPPED / language
+    explainer = _explainer(folder, max((file.stat().st_ctime_ns for file in folder.glob("*/*")), default=0))
     design = explainer.pair.design
     if design.language != language:
         raise ValueError(

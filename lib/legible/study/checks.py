@@ -143,5 +143,7 @@ def _check_inference_models(run: Run, numbers: set[str]) -> None:
         if "06" in numbers:
             check_encoder(run.path(f"{language}_pair_model"))
     if "07" in numbers:
-        for folder in [run.path("detector_encoder"), *run.path("translation_encoders")]:
+        if _config(run, "detector_encoder").is_encoder_decoder:
+            raise StudyError(f"detector_encoder: {run.profile.detector_encoder} is not an encoder. Name one.")
+        for folder in run.path("translation_encoders"):
             check_encoder(folder)

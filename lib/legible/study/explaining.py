@@ -31,6 +31,7 @@ def sample(language: str) -> pd.DataFrame:
 def inference_rows(run: Run, language: str) -> pd.DataFrame:
     """The profile's training, validation and scored rows, each with its `fold`."""
     p, corpus = run.settings, run.nli(language)
+    run.relies_on("legible.nile.crossfit")
     held_out = [take(corpus, split, p.nli_eval_rows) for split in dict.fromkeys(["validation", p.nli_split])]
     return with_folds(take(corpus, "train", p.nli_train_rows, p.seed), *held_out, explained=p.explained_folds)
 
@@ -100,16 +101,17 @@ def korean_encoders(run: Run) -> dict[str, Pretrained]:
     return {next((name for name in encoders if encoders[name] == main), "korean_encoder"): main} | encoders
 
 
-def train(run: Run, design: Design, rows: pd.DataFrame, seed: int, epochs: int = 0) -> Path:
+def train(
+    run: Run, design: Design, rows: pd.DataFrame, seed: int, epochs: int = 0, afresh: bool = False
+) -> Path:
     """A classifier's adapter. One that reads the pair first learns from any fold that has no explanations."""
     p, rows = run.settings, rows[rows["split"] == "train"]
     recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, p.classifier_rate, seed)
     steps, explained = [], rows["fold"] < p.explained_folds
     if design.variant != "nile_ph" and not explained.all():
         steps.append((replace(design, variant="baseline", processor=None), rows[~explained]))
-    adapter = next(
-        (path for path in _shipped(run, design.language, "classifier.json") if fits(path, design)), None
-    )
+    starts = [] if afresh else _shipped(run, design.language, "classifier.json")
+    adapter = next((path for path in starts if fits(path, design)), None)
     for step, examples in [*steps, (design, rows[explained])]:
         examples = examples[[*READS[step.variant], "label", "group"]].reset_index(drop=True)
         adapter = run.cached(train_classifier, examples, step, recipe, start=adapter)["model"]

@@ -11,9 +11,15 @@ REASONS = ["word_for_word", *CHECKS]
 
 
 def figurative(pairs: pd.DataFrame) -> pd.DataFrame:
-    """The idioms and metaphors, or all rows if none is marked as such."""
-    marked = pairs["type"].isin(FIGURATIVE)
+    """The idioms, the metaphors and the rows with a literal rendering; or all rows, if there are no such."""
+    marked = pairs["type"].isin(FIGURATIVE) | pairs["paired"]
     return pairs[marked] if marked.any() else pairs
+
+
+def like(sample: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """The sample with no more than the rows tell of themselves, so that the audit treats both alike."""
+    sample = sample.drop(columns="hypothesis_literal", errors="ignore")
+    return sample if rows["type"].isin(FIGURATIVE).any() else sample.assign(type="unknown")
 
 
 def threshold(sound: pd.DataFrame) -> float:
@@ -24,9 +30,9 @@ def threshold(sound: pd.DataFrame) -> float:
 def audit(
     english: pd.DataFrame, korean: pd.DataFrame, scores: pd.DataFrame, threshold: float
 ) -> pd.DataFrame:
-    """Every row with its flags and both languages' texts, most suspect first."""
+    """Every row with its flags and both languages' texts, most suspect first. A row without scores gets the plain checks."""
     rows = korean.set_index("id")[["split", "type"]]
-    match = figurative(scores).query("not damaged").set_index("id")["weakest_match"].reindex(rows.index)
+    match = scores.query("not damaged").set_index("id")["weakest_match"].reindex(rows.index)
     rows["word_for_word"] = match > threshold
     for text in TEXTS:
         rows[f"english_{text}"], rows[f"korean_{text}"] = (
