@@ -30,7 +30,7 @@ def threshold(sound: pd.DataFrame) -> float:
 def audit(
     english: pd.DataFrame, korean: pd.DataFrame, scores: pd.DataFrame, threshold: float
 ) -> pd.DataFrame:
-    """Every row with its flags and both languages' texts, most suspect first. A row without scores gets the plain checks."""
+    """Every row with its flags and texts, most suspect first. A row without scores gets only the plain checks."""
     rows = korean.set_index("id")[["split", "type"]]
     match = scores.query("not damaged").set_index("id")["weakest_match"].reindex(rows.index)
     rows["word_for_word"] = match > threshold
