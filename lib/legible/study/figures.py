@@ -58,7 +58,9 @@ def dots(
     labels = list(rows[label].unique())
     groups = list(rows.groupby(hue, sort=False)) if hue else [("", rows)]
     for number, (name, own) in enumerate(groups):
-        place = own[label].map(labels.index) + dodge * 0.22 * (number - (len(groups) - 1) / 2)
+        place = own[label].map(labels.index) + dodge * min(0.22, 0.7 / len(groups)) * (
+            number - (len(groups) - 1) / 2
+        )
         shade = colour(str(name)) if hue else _PALETTE[0]
         axes.hlines(place, own["lo"], own["hi"], color=shade, linewidth=2)
         axes.plot(own[value], place, "o", color=shade, label=name if dodge else None)
