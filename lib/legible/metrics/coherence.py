@@ -13,11 +13,13 @@ from legible.text import one_line, split_sentences
 
 def flow(summary: str, article: str) -> float:
     """High for a summary that moves through its article in small steps, and says nothing twice."""
-    own, source = split_sentences(summary), split_sentences(article)
-    if not own or not source:
+    sentences, source = split_sentences(summary), split_sentences(article)
+    if not sentences or not source:
         return 0.0
-    words = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True).fit(source + own)
-    written, read = words.transform(own), words.transform(source)
+    words = TfidfVectorizer(token_pattern=r"\w+", ngram_range=(1, 2), sublinear_tf=True).fit(
+        source + sentences
+    )
+    written, read = words.transform(sentences), words.transform(source)
     steps = np.diff((written @ read.T).toarray().argmax(1), prepend=-1)
     order = np.mean([step**-0.5 if step > 0 else 0 for step in steps])
     overlap = np.triu((written @ written.T).toarray(), 1).max()

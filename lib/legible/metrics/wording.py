@@ -17,14 +17,14 @@ def _trigrams(text: str) -> list[tuple[str, ...]]:
 
 def copied(summary: str, article: str) -> float:
     """The share of the summary's word trigrams that stand in the article."""
-    own, source = _trigrams(summary), set(_trigrams(article))
-    return sum(trigram in source for trigram in own) / len(own) if own else 0.0
+    trigrams, source = _trigrams(summary), set(_trigrams(article))
+    return sum(trigram in source for trigram in trigrams) / len(trigrams) if trigrams else 0.0
 
 
 def repetition(summary: str) -> float:
     """The share of the summary's word trigrams that it has used before."""
-    own = _trigrams(summary)
-    return 1 - len(set(own)) / len(own) if own else 0.0
+    trigrams = _trigrams(summary)
+    return 1 - len(set(trigrams)) / len(trigrams) if trigrams else 0.0
 
 
 @lru_cache(maxsize=256)  # lookahead asks about the same few articles thousands of times

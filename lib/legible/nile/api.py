@@ -30,7 +30,7 @@ class Explanation(NamedTuple):
 
 def joined(from_pair: pd.Series, from_explanations: pd.Series, weight: float) -> pd.Series:
     """The probability of entailment, when the explanations' log odds are added to the pair's with this weight."""
-    pair, explanations = (logit(own.clip(1e-6, 1 - 1e-6)) for own in (from_pair, from_explanations))
+    pair, explanations = (logit(side.clip(1e-6, 1 - 1e-6)) for side in (from_pair, from_explanations))
     return expit(pair + weight * explanations)
 
 

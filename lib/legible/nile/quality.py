@@ -51,8 +51,8 @@ def explanation_quality(rows: pd.DataFrame, in_fold: pd.DataFrame, learned: pd.S
         crc32=texts["text"].map(checksum),
         chrf=[sentence_chrf(row.text, [row.explanation]).score for row in texts.itertuples()],
         # Saying nothing is no better than looping.
-        repeated_words=words.map(lambda own: 100 - 100 * len(set(own)) / max(len(own), 1)),
-        recited=words.map(lambda own: 100.0 * (own in known)),
+        repeated_words=words.map(lambda text: 100 - 100 * len(set(text)) / max(len(text), 1)),
+        recited=words.map(lambda text: 100.0 * (text in known)),
     )
 
 

@@ -31,18 +31,18 @@ def mean_of(values: pd.Series, groups: pd.Series) -> Interval:
 def accuracy_table(predictions: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """A row for each combination of `keys`. `seeds` counts the runs used, `collapsed` those left out."""
     table = []
-    for values, own in predictions.groupby(keys, sort=False):
-        rows, collapsed, usable = by_row(own), own.groupby("seed")["collapsed"].first(), _usable(own)
+    for values, cell in predictions.groupby(keys, sort=False):
+        rows, collapsed, usable = by_row(cell), cell.groupby("seed")["collapsed"].first(), _usable(cell)
         accuracy = mean_of(rows["right"], rows["group"])
         table.append(
             dict(zip(keys, values, strict=True))
-            | {"seeds": (~collapsed).sum(), "n": own["id"].nunique()}
+            | {"seeds": (~collapsed).sum(), "n": cell["id"].nunique()}
             | {"accuracy": accuracy.value, "lo": accuracy.lo, "hi": accuracy.hi}
             | {"unseen_premise_accuracy": rows["right"][rows["unseen_premise"]].mean()}
             | {"macro_accuracy": rows.groupby("type")["right"].mean().mean()}
             | {"validation_accuracy": usable.filter(["validation_accuracy"]).mean().mean()}
             | {"seed_sd": usable.groupby("seed")["right"].mean().std()}
-            | {"collapsed": collapsed.sum(), "rows_cut": own["id"][own["cut"]].nunique()}
+            | {"collapsed": collapsed.sum(), "rows_cut": cell["id"][cell["cut"]].nunique()}
         )
     return pd.DataFrame(table)
 
@@ -58,8 +58,11 @@ def _over_rows_and_seeds(sides: list[pd.DataFrame], groups: pd.Series) -> Interv
     seeds = [tuple(side.columns) for side in sides]
 
     def gap(rows: np.ndarray, resampled: bool = True) -> float:
-        drawn = {own: rng.choice(len(own), len(own), replace=resampled) for own in dict.fromkeys(seeds)}
-        means = [side[rows][:, drawn[own]].mean() for side, own in zip(right, seeds, strict=True)]
+        drawn = {
+            trained: rng.choice(len(trained), len(trained), replace=resampled)
+            for trained in dict.fromkeys(seeds)
+        }
+        means = [side[rows][:, drawn[trained]].mean() for side, trained in zip(right, seeds, strict=True)]
         return float(np.dot(SIGNS[: len(means)], means))
 
     every_row = np.arange(len(groups))
@@ -97,11 +100,18 @@ def movement(changed: pd.DataFrame, original: pd.DataFrame) -> dict[str, Any]:
 def quality_table(quality: pd.DataFrame) -> pd.DataFrame:
     """A row for each source of explanations, with its lead in chrF over a copy of the input."""
     table, copy = [], quality[quality["source"] == "copy"].set_index("id")["chrf"]
-    for source, own in quality.query("source != 'gold'").set_index("id").groupby("source", sort=False):
-        lead = UNKNOWN if source == "in_fold" else mean_of(own["chrf"] - copy, own["group"])
-        means = own[["chrf", "repeated_words", "recited"]].mean()
+    for source, texts in quality.query("source != 'gold'").set_index("id").groupby("source", sort=False):
+        lead = UNKNOWN if source == "in_fold" else mean_of(texts["chrf"] - copy, texts["group"])
+        means = texts[["chrf", "repeated_words", "recited"]].mean()
         table.append(
-            {"source": source, "n": len(own), **means, "over_copy": lead.value, "lo": lead.lo, "hi": lead.hi}
+            {
+                "source": source,
+                "n": len(texts),
+                **means,
+                "over_copy": lead.value,
+                "lo": lead.lo,
+                "hi": lead.hi,
+            }
         )
     return pd.DataFrame(table)
 
@@ -110,10 +120,10 @@ def soundness(quality: pd.DataFrame, labels: pd.DataFrame) -> list[dict[str, Any
     """The shares of fluent and of sound explanations, for each language and source that has labelled texts."""
     table, labelled = [], quality.merge(labels, on=["id", "crc32"])
     if "generated" in labelled["source"].to_numpy():
-        for (language, source), own in labelled.groupby(["language", "source"]):
-            sound, lo, hi = mean_of(100 * own["sound"], own["group"])
-            shares = {"fluent": 100 * own["fluent"].mean(), "sound": sound, "lo": lo, "hi": hi}
-            table.append({"language": language, "source": source, "n": len(own), **shares})
+        for (language, source), texts in labelled.groupby(["language", "source"]):
+            sound, lo, hi = mean_of(100 * texts["sound"], texts["group"])
+            shares = {"fluent": 100 * texts["fluent"].mean(), "sound": sound, "lo": lo, "hi": hi}
+            table.append({"language": language, "source": source, "n": len(texts), **shares})
     return table
 
 

@@ -15,15 +15,15 @@ def count_judgements(ratings: pd.DataFrame) -> pd.DataFrame:
     ratings, pairs = checked(ratings), comparisons(ratings)
     table = []
     for criterion, rows in ratings.groupby("criterion"):
-        own = pairs[pairs["criterion"] == criterion]
+        judged = pairs[pairs["criterion"] == criterion]
         systems = rows["shown"].str.split("|").explode().nunique()
         table.append(
             {
                 "criterion": criterion,
                 "answers": len(rows),
                 **{status: int((rows["status"] == status).sum()) for status in STATUSES},
-                "ties": own.loc[own["outcome"] == 0, "judgement"].nunique(),
-                "never_met": systems * (systems - 1) // 2 - len(own.drop_duplicates(["first", "second"])),
+                "ties": judged.loc[judged["outcome"] == 0, "judgement"].nunique(),
+                "never_met": systems * (systems - 1) // 2 - len(judged.drop_duplicates(["first", "second"])),
                 "systems": systems,
                 "items": rows["item"].nunique(),
                 "raters": rows["rater"].nunique(),

@@ -57,13 +57,13 @@ def dots(
     """Each row's value as a dot, and its `lo` to `hi` as a line. `dodge` sets apart the hues of one label."""
     labels = list(rows[label].unique())
     groups = list(rows.groupby(hue, sort=False)) if hue else [("", rows)]
-    for number, (name, own) in enumerate(groups):
-        place = own[label].map(labels.index) + dodge * min(0.22, 0.7 / len(groups)) * (
+    for number, (name, points) in enumerate(groups):
+        place = points[label].map(labels.index) + dodge * min(0.22, 0.7 / len(groups)) * (
             number - (len(groups) - 1) / 2
         )
         shade = colour(str(name)) if hue else _PALETTE[0]
-        axes.hlines(place, own["lo"], own["hi"], color=shade, linewidth=2)
-        axes.plot(own[value], place, "o", color=shade, label=name if dodge else None)
+        axes.hlines(place, points["lo"], points["hi"], color=shade, linewidth=2)
+        axes.plot(points[value], place, "o", color=shade, label=name if dodge else None)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
 
@@ -88,10 +88,12 @@ def requested_against_observed(levels: pd.DataFrame) -> Figure:
     ends = [levels["target"].min(), levels["target"].max()]
     axes.plot(ends, ends, "--", color="black", linewidth=1, label="perfect control")
     systems = list(levels.groupby("system", sort=False))
-    for (system, own), shift in zip(systems, np.arange(len(systems)) - (len(systems) - 1) / 2, strict=True):
-        own, shade = own.sort_values("target"), colour(str(system))
-        axes.plot(own["target"] + 0.6 * shift, own["fre"], "o-", color=shade, label=system)
-        axes.vlines(own["target"] + 0.6 * shift, own["lo"], own["hi"], color=shade)
+    for (system, points), shift in zip(
+        systems, np.arange(len(systems)) - (len(systems) - 1) / 2, strict=True
+    ):
+        points, shade = points.sort_values("target"), colour(str(system))
+        axes.plot(points["target"] + 0.6 * shift, points["fre"], "o-", color=shade, label=system)
+        axes.vlines(points["target"] + 0.6 * shift, points["lo"], points["hi"], color=shade)
     axes.set(
         xlabel="requested FRE", ylabel="observed FRE (mean, 95% interval)", xticks=levels["target"].unique()
     )
@@ -138,10 +140,12 @@ def label_points(axes: Axes, names: pd.Series, xs: pd.Series, ys: pd.Series) -> 
 
 def control_curves(curve: pd.DataFrame) -> Figure:
     figure, axes = plt.subplots(figsize=(7.5, 4))
-    for (references, prompt), own in curve.groupby(["references", "prompt"], sort=False):
+    for (references, prompt), points in curve.groupby(["references", "prompt"], sort=False):
         shade = colour(f"{prompt}_instruct")
-        axes.plot(own["examples"], own["fre_r"], "o-" if references == "levels" else "x--", color=shade)
-        axes.fill_between(own["examples"], own["lo"], own["hi"], color=shade, alpha=0.15, linewidth=0)
+        axes.plot(points["examples"], points["fre_r"], "o-" if references == "levels" else "x--", color=shade)
+        axes.fill_between(
+            points["examples"], points["lo"], points["hi"], color=shade, alpha=0.15, linewidth=0
+        )
     axes.set(xlabel="training examples", ylabel="correlation with the target (95% interval)")
     axes.set_xlim(0, 1.3 * curve["examples"].max())
     last = curve[curve["examples"] == curve["examples"].max()]
@@ -186,8 +190,8 @@ def paired_effects(gaps: pd.DataFrame) -> Figure:
     figure, panels = plt.subplots(
         1, len(conditions), figsize=(10, 4.4), sharex=True, sharey=True, squeeze=False
     )
-    for axes, ((trained, tested), own) in zip(panels[0], conditions, strict=True):
-        dots(axes, own, "difference", label="rows", hue="encoder", dodge=True)
+    for axes, ((trained, tested), points) in zip(panels[0], conditions, strict=True):
+        dots(axes, points, "difference", label="rows", hue="encoder", dodge=True)
         axes.axvline(0, color="black", linestyle=":", linewidth=1)
         axes.set(title=f"trained on {trained}, tested on {tested}")
     figure.supxlabel("accuracy minus that on natural Korean, in points (95% interval)", fontsize="medium")

@@ -293,7 +293,7 @@ def _with_paths(settings: dict[str, Any], change: Callable[[str, Any], Any]) -> 
     for name in settings.keys() & PATHS:
         value = settings[name]
         changed[name] = (
-            {key: change(name, own) for key, own in value.items()}
+            {key: change(name, part) for key, part in value.items()}
             if isinstance(value, dict)
             else change(name, value)
         )

@@ -26,19 +26,22 @@ def with_misses(scores: pd.DataFrame) -> pd.DataFrame:
 def control_table(scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each system. `n` counts articles; `lo` and `hi` bound `fre_delta`."""
     rows = []
-    for system, own in with_misses(scores).groupby("system", sort=False):
-        delta = bootstrap(own["fre_delta"], groups=own["id"])
+    for system, group in with_misses(scores).groupby("system", sort=False):
+        delta = bootstrap(group["fre_delta"], groups=group["id"])
         rows.append(
             {
                 "system": system,
-                "n": own["id"].nunique(),
+                "n": group["id"].nunique(),
                 "fre_delta": delta.value,
                 "lo": delta.lo,
                 "hi": delta.hi,
             }
-            | {f"{formula}_r": pearson(own["target"], own[formula]) for formula in ("fre", "gfi", "cli")}
-            | own[["textstat_fre_delta", *QUALITY, "seconds"]].mean().to_dict()
-            | {"failures": own["fre"].isna().sum(), "articles_cut": own["id"][own["article_cut"]].nunique()}
+            | {f"{formula}_r": pearson(group["target"], group[formula]) for formula in ("fre", "gfi", "cli")}
+            | group[["textstat_fre_delta", *QUALITY, "seconds"]].mean().to_dict()
+            | {
+                "failures": group["fre"].isna().sum(),
+                "articles_cut": group["id"][group["article_cut"]].nunique(),
+            }
         )
     return pd.DataFrame(rows)
 
@@ -46,18 +49,18 @@ def control_table(scores: pd.DataFrame) -> pd.DataFrame:
 def level_table(scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each system and target. `lo` and `hi` bound the mean `fre`."""
     rows = []
-    for (system, target), own in with_misses(scores).groupby(["system", "target"], sort=False):
-        ease = bootstrap(own["fre"], groups=own["id"], statistic=lambda fre: pd.Series(fre).mean())
+    for (system, target), group in with_misses(scores).groupby(["system", "target"], sort=False):
+        ease = bootstrap(group["fre"], groups=group["id"], statistic=lambda fre: pd.Series(fre).mean())
         rows.append(
             {
                 "system": system,
                 "target": target,
-                "n": len(own),
+                "n": len(group),
                 "fre": ease.value,
                 "lo": ease.lo,
                 "hi": ease.hi,
             }
-            | own[["fre_delta", "gfi", "cli", *QUALITY]].mean().to_dict()
+            | group[["fre_delta", "gfi", "cli", *QUALITY]].mean().to_dict()
         )
     return pd.DataFrame(rows)
 
@@ -80,10 +83,10 @@ def paired_table(
 
 def correlation(scores: pd.DataFrame, system: str, measure: str) -> Interval:
     """Pearson's r of the target with one of a system's measures."""
-    own = scores[scores["system"] == system]
-    if own.empty:
+    group = scores[scores["system"] == system]
+    if group.empty:
         return Interval(math.nan, math.nan, math.nan)
-    return bootstrap(own["target"], own[measure], groups=own["id"], statistic=pearson)
+    return bootstrap(group["target"], group[measure], groups=group["id"], statistic=pearson)
 
 
 def beside_paper(control: pd.DataFrame) -> pd.DataFrame:
@@ -95,9 +98,11 @@ def beside_paper(control: pd.DataFrame) -> pd.DataFrame:
 def curve_table(scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each point of the control curve. `lo` and `hi` bound `fre_r`, resampling articles and seeds."""
     rows = []
-    for point, own in scores.groupby(["references", "prompt", "examples"], sort=False):
-        r = bootstrap(own["target"], own["fre"], groups=own["id"], statistic=pearson, trainings=own["seed"])
-        rows.append((*point, (own["fre"] - own["target"]).abs().fillna(FAILED_MISS).mean(), *r))
+    for point, group in scores.groupby(["references", "prompt", "examples"], sort=False):
+        r = bootstrap(
+            group["target"], group["fre"], groups=group["id"], statistic=pearson, trainings=group["seed"]
+        )
+        rows.append((*point, (group["fre"] - group["target"]).abs().fillna(FAILED_MISS).mean(), *r))
     return pd.DataFrame(rows, columns=["references", "prompt", "examples", "fre_delta", "fre_r", "lo", "hi"])
 
 
@@ -108,14 +113,14 @@ def with_labels(scores: pd.DataFrame) -> pd.DataFrame:
     rows = with_misses(scores)[scores["id"].isin(labels["id"])].merge(
         labels, how="left", on=["id", "crc32"], validate="many_to_one"
     )
-    return rows.groupby("system").filter(lambda own: own["good"].notna().all())
+    return rows.groupby("system").filter(lambda group: group["good"].notna().all())
 
 
 def label_table(labelled: pd.DataFrame) -> pd.DataFrame:
     """Percentages for each system and target, and for `all` targets. `lo` and `hi` bound `good`."""
     rows = []
-    for system, own in labelled.groupby("system", sort=False):
-        for target, part in [("all", own), *own.groupby("target", sort=False)]:
+    for system, group in labelled.groupby("system", sort=False):
+        for target, part in [("all", group), *group.groupby("target", sort=False)]:
             shares = 100 * part[["true", "point", "clear"]].mean()
             good = bootstrap(100 * part["good"], groups=part["id"])
             rows.append((system, target, part["id"].nunique(), *shares, *good))
@@ -125,10 +130,12 @@ def label_table(labelled: pd.DataFrame) -> pd.DataFrame:
 def interval_table(scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each system and measure of `control_table` but its time, with an interval."""
     rows = []
-    for system, own in with_misses(scores).groupby("system", sort=False):
-        found = {f"{formula}_r": correlation(own, str(system), formula) for formula in ("fre", "gfi", "cli")}
+    for system, group in with_misses(scores).groupby("system", sort=False):
+        found = {
+            f"{formula}_r": correlation(group, str(system), formula) for formula in ("fre", "gfi", "cli")
+        }
         for measure in ("fre_delta", "textstat_fre_delta", *QUALITY):
-            if len(known := own.dropna(subset=measure)):
+            if len(known := group.dropna(subset=measure)):
                 found[measure] = bootstrap(known[measure].astype(float), groups=known["id"])
-        rows += [(system, measure, own["id"].nunique(), *interval) for measure, interval in found.items()]
+        rows += [(system, measure, group["id"].nunique(), *interval) for measure, interval in found.items()]
     return pd.DataFrame(rows, columns=["system", "measure", "n", "value", "lo", "hi"])

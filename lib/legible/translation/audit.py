@@ -36,7 +36,7 @@ def audit(
     rows["word_for_word"] = match > threshold
     for text in TEXTS:
         rows[f"english_{text}"], rows[f"korean_{text}"] = (
-            own.set_index("id")[text] for own in (english, korean)
+            side.set_index("id")[text] for side in (english, korean)
         )
     for name, check in CHECKS.items():
         found = [map(check, rows[f"english_{text}"], rows[f"korean_{text}"]) for text in TEXTS]
@@ -64,8 +64,10 @@ def suspects(audited: pd.DataFrame) -> pd.DataFrame:
 def rates(flagged: pd.DataFrame, sound: pd.DataFrame) -> pd.DataFrame:
     """The percentage of rows with each flag, by type, beside that of the `sound` rows which set no threshold."""
     held_out = sound[sound["split"] != "train"]
-    own, alarms = (pd.concat([rows.assign(type="all"), rows]).groupby("type") for rows in (flagged, held_out))
-    shares = 100 * own[[*REASONS, "flagged"]].mean()
+    audited, alarms = (
+        pd.concat([rows.assign(type="all"), rows]).groupby("type") for rows in (flagged, held_out)
+    )
+    shares = 100 * audited[[*REASONS, "flagged"]].mean()
     return shares.assign(
-        rows=own.size(), false_alarms=100 * alarms["flagged"].mean(), sound_rows=alarms.size()
+        rows=audited.size(), false_alarms=100 * alarms["flagged"].mean(), sound_rows=alarms.size()
     ).reset_index()

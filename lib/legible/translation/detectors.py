@@ -41,13 +41,16 @@ def token_gap(korean: np.ndarray, figure: np.ndarray, meaning: np.ndarray) -> fl
 def _scores(english: np.ndarray, korean: np.ndarray, *told: np.ndarray) -> list[float]:
     """From each text's token states at two depths: where words align best, and the last layer."""
     texts = [english, korean, *told]
-    means, tokens = normalize([own[1].mean(0) for own in texts]), [own[:, 1:-1] for own in texts]
+    means, tokens = (
+        normalize([vectors[1].mean(0) for vectors in texts]),
+        [vectors[:, 1:-1] for vectors in texts],
+    )
     if not (tokens[0].size and tokens[1].size):
         return [np.nan] * len(DETECTORS)
     untold = [means[0] @ means[1], weakest_match(tokens[0][0], tokens[1][0])]
-    if not all(own.size for own in tokens):
+    if not all(vectors.size for vectors in tokens):
         return [*untold, np.nan, np.nan]
-    return [*untold, meaning_gap(*means[1:, None])[0], token_gap(*(own[1] for own in tokens[1:]))]
+    return [*untold, meaning_gap(*means[1:, None])[0], token_gap(*(vectors[1] for vectors in tokens[1:]))]
 
 
 @torch.inference_mode()
@@ -62,7 +65,9 @@ def detect(pairs: pd.DataFrame, encoder: Path, folder: Path | None = None) -> pd
             layers = network(**tokens.to(network.device), output_hidden_states=True).hidden_states
             both = torch.stack([layers[2 * len(layers) // 3], layers[-1]], 1).cpu().numpy()
             lengths = tokens.attention_mask.sum(1).tolist()
-            states |= {text: own[:, :length] for text, own, length in zip(batch, both, lengths, strict=True)}
+            states |= {
+                text: vectors[:, :length] for text, vectors, length in zip(batch, both, lengths, strict=True)
+            }
         found = [_scores(*(states[text] for text in row)) for row in chunk.to_numpy()]
         return chunk.join(pd.DataFrame(found, chunk.index, DETECTORS, dtype=float))
 

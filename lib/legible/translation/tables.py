@@ -10,9 +10,11 @@ def auc_table(scores: pd.DataFrame, detectors: list[str], data: str, subset: str
     """A row for each detector that has a score for some of these pairs."""
     table = []
     for detector in detectors:
-        if len(own := scores.dropna(subset=detector)):
-            found = bootstrap(own["damaged"], own[detector].astype(float), groups=own["group"], statistic=auc)
-            table.append((detector, data, subset, len(own), *found))
+        if len(rows := scores.dropna(subset=detector)):
+            found = bootstrap(
+                rows["damaged"], rows[detector].astype(float), groups=rows["group"], statistic=auc
+            )
+            table.append((detector, data, subset, len(rows), *found))
     return pd.DataFrame(table, columns=["detector", "data", "subset", "n", "auc", "lo", "hi"])
 
 
@@ -21,7 +23,7 @@ def tide_table(scores: pd.DataFrame, detectors: list[str]) -> pd.DataFrame:
     scores = scores.assign(system_only=scores.groupby("system")["damaged"].transform("mean"))
     unseen = scores[~scores["seen"]]
     subsets = {"unseen idioms": unseen, "all idioms": scores}
-    subsets |= {f"unseen idioms, {system}": own for system, own in unseen.groupby("system")}
+    subsets |= {f"unseen idioms, {system}": rows for system, rows in unseen.groupby("system")}
     return pd.concat(
-        auc_table(own, [*detectors, "system_only"], "tide", name) for name, own in subsets.items()
+        auc_table(rows, [*detectors, "system_only"], "tide", name) for name, rows in subsets.items()
     )
