@@ -16,6 +16,7 @@ test-all: test
 	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 benchmarks: .venv/installed
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".[benchmarks]"
 	$(BIN)/python tests/benchmarks/run.py $(if $(DATA),--data "$(DATA)") $(ONLY)
 
 .venv/installed: pyproject.toml constraints.txt

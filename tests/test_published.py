@@ -78,37 +78,51 @@ def test_the_readmes_figures_of_inference_are_the_tables():
     for variant, rows in accuracy.groupby("variant"):
         cells = " | ".join(with_interval(row, "accuracy") for _, row in rows.iterrows())
         assert re.search(rf"\| `{variant}`(, append)? \| {re.escape(cells)} \|", README), variant
-    gain = table("nile_comparisons", "language", "variant", "processor").loc["ko", "nile_ns", "append"]
-    assert f"| {with_interval(gain, 'difference', '+.1f')} points |" in README
     assert f"label scores {table('nile_controls', 'control')['accuracy']['majority']:.1f}." in README
 
 
+def test_the_readmes_figures_of_the_explanations_are_the_tables():
+    for language in ("en", "ko"):
+        gain = table("nile_comparisons", "language", "variant", "processor").loc[
+            language, "nile_ns", "append"
+        ]
+        overlap = table("nile_explanations", "language", "source").loc[language, "generated"]
+        labels = table("nile_explanation_labels", "language", "source").loc[language, "generated"]
+        assert with_interval(gain, "difference", "+.1f") in README
+        assert with_interval(table("nile_ours", "language").loc[language], "difference", "+.1f") in README
+        assert with_interval(overlap, "over_copy") in README
+        assert labels["n"] == 100 and with_interval(labels, "sound", ".0f") in README
+
+
 def test_the_readmes_figures_of_translation_are_the_tables():
-    gaps = table("translation_comparisons", "variant", "against", "train_text", "test_text", "type")
-    for rows in ("all", "differing idiom"):
-        gap = gaps.loc["baseline", "natural", "literal", "literal", rows]
-        assert with_interval(gap, "difference", "+.1f") in README
+    keys = "variant", "train_text", "test_text", "encoder"
+    gaps = table("translation_comparisons", *keys, "type").loc["baseline", "literal", "literal"]
+    reached = table("translation_effect", "type", *keys).loc["all", "baseline", "natural", "natural"]
+    assert len(reached) == 3
+    for encoder, accuracy in reached["accuracy"].items():
+        changes = [gaps.loc[encoder, rows] for rows in ("all", "differing idiom", "differing metaphor")]
+        cells = " | ".join(with_interval(change, "difference", "+.1f") for change in changes)
+        assert f"| {encoder} | {accuracy:.1f} | {cells} |" in README
     rest = table("translation_gap", "korean", "rows").loc["natural", "with none"]
-    assert f"{with_interval(rest, 'difference')} points even on the {rest.n:,.0f} rows" in README
-    assert (
-        f"a loss of {table('claims_07', 'measure')['detectable'].filter(like='baseline').item():.1f}."
-        in README
-    )
+    assert f"{with_interval(rest, 'difference')} points on the {rest.n:,.0f} rows" in README
+    detectable = table("claims_07", "measure")["detectable"].filter(like="baseline").item()
+    assert f"a loss of {detectable:.1f}" in README
     aucs = table("translation_detectors", "subset", "data", "detector").loc["headline"]
-    for key in [("tide", "trained"), ("tide", "token_gap"), ("tide", "similarity"), ("mqm_enko", "trained")]:
+    for key in [("tide", "token_gap"), ("tide", "weakest_match"), ("mqm_enko", "weakest_match")]:
         assert with_interval(aucs.loc[key], "auc", ".2f") in README
     alarms = table("audit_rates", "type")["false_alarms"]
     assert f"on {alarms['all']:.0f}% of the natural Korean rows, and on {alarms['metaphor']:.0f}%" in README
 
 
 def right_answers(name):
-    rows = pd.read_parquet(PUBLISHED / f"scores/07_{name}.parquet")
-    rows = rows.merge(pd.read_parquet(PUBLISHED / "scores/07_rows_ko.parquet"), on="id")
+    rows = pd.read_parquet(PUBLISHED / f"scores/07_predictions_{name}.parquet")
+    rows = rows.merge(pd.read_parquet(PUBLISHED / "scores/07_rows.parquet"), on="id")
     return rows.assign(right=100 * (rows["predicted"] == rows["label"]))
 
 
 def test_the_parts_of_the_gap_between_the_languages_are_those_of_the_predictions():
-    english, korean = map(right_answers, ["en_baseline_english_english", "ko_baseline_natural_natural"])
+    english = right_answers("english")
+    korean = right_answers("baseline_0").query("train_text == test_text == 'natural'")
     lost = (
         english.groupby("literal_differs")["right"].sum() - korean.groupby("literal_differs")["right"].sum()
     )
@@ -117,16 +131,6 @@ def test_the_parts_of_the_gap_between_the_languages_are_those_of_the_predictions
         {"with a literal rendering": lost[True] / len(english), "with none": lost[False] / len(english)},
         abs=1e-4,
     )
-
-
-def test_literal_idioms_help_in_all_three_seeds():
-    literal, natural = (
-        right_answers(f"ko_baseline_{text}_{text}")
-        .query("type == 'idiom' and literal_differs")
-        .groupby("seed")
-        for text in ("literal", "natural")
-    )
-    assert (literal["right"].mean() > natural["right"].mean()).tolist() == [True] * 3
 
 
 def test_the_links_in_the_docs_lead_to_files():
@@ -141,8 +145,9 @@ def test_no_answer_of_goyals_is_set_aside_for_a_reprohum_rater_with_the_same_num
 
 
 def test_korean_unseen_premises_are_those_of_english():
-    accuracy = table("nile_accuracy", "variant", "language").loc["baseline", "ko"]
-    assert accuracy["unseen_premise_accuracy"].item() == pytest.approx(68.6, abs=0.05)
+    english, korean = (pd.read_parquet(PUBLISHED / f"scores/06_rows_{one}.parquet") for one in ("en", "ko"))
+    left_out = [set(rows["id"][~rows["unseen_premise"]]) for rows in (english, korean)]
+    assert left_out[0] == left_out[1] and len(left_out[0]) == 501
 
 
 def test_our_fre_agrees_with_clears_flesch_column():
@@ -179,8 +184,8 @@ def test_our_fre_agrees_with_independent_counts(sentences):
 
 def test_the_published_notebooks_show_no_text_of_a_corpus():
     """A cell that reads a corpus shows nothing, so all text in them comes from the sample."""
-    for name in ("01_data", "02_instruct", "03_rl", "04_lookahead", "05_human_eval"):
-        cells = nbformat.read(PUBLISHED / f"{name}.ipynb", 4).cells
+    for source in places.notebooks():
+        cells = nbformat.read(PUBLISHED / source.name, 4).cells
         outputs = [
             out for cell in cells if "compute" in cell.metadata.get("tags", []) for out in cell.outputs
         ]

@@ -12,8 +12,9 @@ import pandas as pd
 import textstat
 import torch
 import transformers
-from baselines import stock_trainer
+from baselines import converted, ctranslate2_writer, stock_summarizer, stock_trainer
 from peft import LoraConfig, get_peft_model
+from sacrebleu import corpus_chrf
 from transformers import (
     AutoModelForSeq2SeqLM,
     AutoModelForSequenceClassification,
@@ -21,11 +22,12 @@ from transformers import (
     DataCollatorWithPadding,
 )
 
+import legible
 from legible.data.corpora import load_articles, load_korean, load_nli
 from legible.data.levels import levels_corpus
 from legible.data.selection import take
 from legible.data.sources import locate
-from legible.models.adapters import add_adapter, load_merged
+from legible.models.adapters import SHIPPED, add_adapter, load_merged
 from legible.models.device import choose_precision
 from legible.models.hub import Pretrained, fetch_model
 from legible.models.loading import load_model, load_tokenizer
@@ -40,9 +42,10 @@ from legible.study.profile import load_profile
 from legible.study.run import hardware
 from legible.summaries.instruct import RANK, Setup, finetune, training_examples
 from legible.summaries.lookahead import Lookahead
+from legible.summaries.ours import fetch_pretrained
 from legible.summaries.prompts import score_prompt
 from legible.summaries.writing import Writer, write_summaries
-from legible.text import score_text, score_texts
+from legible.text import fre_or_nan, score_text, score_texts
 
 sys.path.append(str(Path(__file__).parents[1]))
 from plain import differences, plain_lookahead  # noqa: E402
@@ -80,6 +83,52 @@ def loss_gap(ours, theirs, groups):
         f"validation loss {ours.mean():.3f} against {theirs.mean():.3f}; difference {gap.value:.3f} "
         f"({gap.lo:.3f} to {gap.hi:.3f}); {len(ours)} rows; one seed"
     )
+
+
+def mean_miss(summaries, targets):
+    return np.nanmean(np.abs(np.subtract(list(map(fre_or_nan, summaries)), targets)))
+
+
+def generation(data, folder):
+    """Each article has one target, so ours gains nothing from sharing an encoding. Quality is nearness to float32."""
+    articles, targets = news(data, "validation", 32)["article"].tolist(), [90, 70, 50, 30] * 8
+    writer, exact = (legible.load_summarizer("score_instruct", precision=p) for p in ("auto", "float32"))
+    merged = load_merged(writer.setup.model, writer.adapter, "float32")
+    model, runs = converted(merged, writer.tokenizer, folder), []
+    for workers in {1, torch.get_num_threads()}:
+        write = ctranslate2_writer(model, writer.tokenizer, workers, writer.setup.summary_tokens)
+        runs.append(timed(lambda write=write: write(writer.encode(articles, targets))))
+    (baseline_s, theirs), (ours_s, ours) = min(runs), timed(lambda: writer.greedy(articles, targets))
+    wanted = exact.greedy(articles, targets)
+    near = [corpus_chrf(written, [wanted]).score for written in (ours, theirs)]
+    check = (
+        f"chrF with float32's summaries {near[0]:.1f} against {near[1]:.1f}; "
+        f"miss {mean_miss(ours, targets):.1f} against {mean_miss(theirs, targets):.1f}; 32 articles"
+    )
+    yield row("generation", "CTranslate2 in int8", baseline_s, ours_s, check)
+
+
+def _summarize_job(articles, target):
+    with peak_memory() as peak:
+        legible.summarize(articles[:1], target)  # it loads the models
+        seconds, written = timed(lambda: legible.summarize(articles[1:], target))
+    return seconds, written, peak[0] >> 20
+
+
+def summarize(data, folder):
+    """Loading is not timed. Ours has a process of its own, so that its peak memory is its own."""
+    articles, target = news(data, "validation", 5)["article"].tolist(), 70
+    pretrained = fetch_pretrained(SHIPPED / "ours")
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        ours_s, ours, peak_mb = pool.apply(_summarize_job, (articles, target))
+    stock = stock_summarizer(SHIPPED / "ours", **pretrained)
+    baseline_s, theirs = timed(lambda: [stock(article, [target])[0].text for article in articles[1:]])
+    same = sum(mine == other for mine, other in zip(ours, theirs, strict=True))
+    check = (
+        f"{same} of {len(ours)} summaries identical; miss {mean_miss(ours, target):.1f} against "
+        f"{mean_miss(theirs, target):.1f}; peak memory {peak_mb} MB"
+    )
+    yield row("summarize", "the same method on stock transformers in float32", baseline_s, ours_s, check)
 
 
 def lookahead(data, folder):
@@ -203,7 +252,8 @@ def scoring(data, folder):
 
 
 BENCHMARKS = {
-    f.__name__: f for f in (scoring, lookahead, lookahead_scaling, instruct_training, nile_training)
+    f.__name__: f
+    for f in (scoring, generation, summarize, lookahead, lookahead_scaling, instruct_training, nile_training)
 }
 
 if __name__ == "__main__":
