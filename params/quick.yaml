@@ -102,13 +102,11 @@ english_generator_epochs: 1
 english_generator_rate: 1e-4
 korean_generator_epochs: 1
 korean_generator_rate: 1e-4
-generator_rounds: {}     # as in {ko: 2}: that generator trains for its epochs twice, and its rate starts over
 trained_layers: 4        # a classifier trains only its encoder's last layers; 0 is all
 pair_model_layers: 4     # likewise, for `ours_baseline`
 nli_batch: 16            # of a classifier
 nli_seeds: [0]           # the baselines and nile_ns with append train on each; the rest on the first
 classifier_epochs: 1
-post_hoc_epochs: {}      # as in {ko: 3}: the epochs of nile_ph in that language, if not classifier_epochs
 classifier_rate: 2e-4
 nli_ablations: [hypothesis_only, gold]  # also premise_only, nearest, in_fold, filtered, negatives
 

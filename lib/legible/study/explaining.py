@@ -64,17 +64,17 @@ def _shipped(run: Run, language: str, pattern: str) -> list[Path]:
 
 def train_generators(run: Run, rows: pd.DataFrame, language: str) -> Generators:
     p, name = run.settings, f"{LANGUAGES[language].lower()}_generator"
-    model, epochs, rate = run.model(name), getattr(p, f"{name}_epochs"), getattr(p, f"{name}_rate")
-    starts = [path for path in _shipped(run, language, "generator.json") if base_name(path) == model.name]
-    generators = Generators()
+    recipe = run.recipe(getattr(p, f"{name}_epochs"), p.generator_batch, getattr(p, f"{name}_rate"), p.seed)
+    model, generators = run.model(name), Generators()
+    shipped = _shipped(run, language, "generator.json")
+    start = next((path for path in shipped if base_name(path) == model.name), None)
     for fold in range(p.explained_folds):
         for labels in [(label,) for label in LABELS] if p.generator_per_label else [LABELS]:
-            given = out_of_fold(rows, fold, labels), model, language, p.nli_tokens
-            adapter = starts[0] if starts else None
-            for turn in range(p.generator_rounds.get(language, 1)):
-                recipe = run.recipe(epochs, p.generator_batch, rate, p.seed + turn)
-                adapter = run.cached(train_generator, *given, recipe, start=adapter)["model"]
-                generators[fold, labels] = adapter
+            examples = out_of_fold(rows, fold, labels)
+            adapter = run.cached(
+                train_generator, examples, model, language, p.nli_tokens, recipe, start=start
+            )
+            generators[fold, labels] = adapter["model"]
     return generators
 
 
@@ -108,8 +108,6 @@ def train(
 ) -> Path:
     """A classifier's adapter. One that reads the pair first learns from any fold that has no explanations."""
     p, rows = run.settings, rows[rows["split"] == "train"]
-    if design.variant == "nile_ph":
-        epochs = epochs or p.post_hoc_epochs.get(design.language, 0)
     recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, p.classifier_rate, seed)
     steps, explained = [], rows["fold"] < p.explained_folds
     if design.variant != "nile_ph" and not explained.all():

@@ -181,8 +181,6 @@ class Profile(BaseModel):
     korean_generator_epochs: Count
     korean_generator_rate: Rate
     classifier_epochs: Count
-    generator_rounds: dict[Literal["en", "ko"], Count]
-    post_hoc_epochs: dict[Literal["en", "ko"], Count]
     classifier_rate: Rate
 
 
