@@ -9,7 +9,8 @@ import legible
 from legible.data.selection import take
 from legible.metrics.overlap import bertscorer, rouge_lsum
 from legible.metrics.wording import copied, invented_words, repetition
-from legible.summaries.prompts import encode_requests, level_of, score_prompt
+from legible.summaries.instruct import encode_requests
+from legible.summaries.prompts import level_of, score_prompt
 from legible.summaries.requests import at_every_target
 from legible.summaries.tables import (
     control_table,

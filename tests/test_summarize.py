@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import sys
 import warnings
 
@@ -118,3 +119,11 @@ def labelled_rows():
 
 def test_the_manuals_table_is_that_of_the_stored_labels():
     assert "\n".join(labelled_rows()) in (ROOT / "docs/summarize.md").read_text(encoding="utf-8")
+
+
+def test_picking_sentences_does_not_wait_for_torch(articles):
+    program = (
+        "import sys, legible; legible.summarize([sys.argv[1]], 70, method='compose'); "
+        "sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, articles["article"].iloc[0]]).returncode == 0

@@ -1,6 +1,6 @@
 """Instruction tuning: the prompt describes the reference summary, and the model learns to write it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,10 +19,25 @@ from legible.models.hub import fetch_model
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example, by_source, token_log_p
 from legible.models.training import Learner, Recipe, batches_to_do, my_share, trainable
-from legible.summaries.prompts import Prompt, encode_requests
+from legible.summaries.prompts import TASK, Prompt
 from legible.text import fre_or_nan, one_line, split_sentences
 
 RANK = 16
+
+
+def encode_requests(
+    tokenizer: Any, instructions: Iterable[str], articles: Iterable[str], tokens: int, in_decoder: bool
+) -> list[Example]:
+    """Each article in at most `tokens` tokens. Its instruction stands before it, or opens the decoder's text."""
+    requests = []
+    for instruction, article in zip(instructions, articles, strict=True):
+        opening = TASK if in_decoder else f"{instruction} {TASK}"
+        if len(tokenizer(opening).input_ids) >= tokens:
+            raise ValueError(f"{opening!r} leaves no room for the article. Raise source_tokens ({tokens}).")
+        source = tokenizer(f"{opening} {article}", truncation=True, max_length=tokens).input_ids
+        cue = tokenizer(instruction, add_special_tokens=False).input_ids if in_decoder else []
+        requests.append(Example(tuple(source), cue))
+    return requests
 
 
 @dataclass(frozen=True)
