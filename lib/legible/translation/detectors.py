@@ -59,7 +59,8 @@ def detect(pairs: pd.DataFrame, encoder: Path, folder: Path | None = None) -> pd
     tokenizer, network = load_tokenizer(encoder), load_model(encoder)
 
     def scored(chunk: pd.DataFrame) -> pd.DataFrame:
-        texts, states = sorted(set(chunk.to_numpy().ravel()), key=lambda text: (len(text), text)), {}
+        texts = sorted(set(chunk.to_numpy().ravel()), key=lambda text: (len(text), text))
+        states: dict[str, np.ndarray] = {}
         for batch in (texts[start : start + BATCH] for start in range(0, len(texts), BATCH)):
             tokens = tokenizer(batch, padding=True, truncation=True, max_length=128, return_tensors="pt")
             layers = network(**tokens.to(network.device), output_hidden_states=True).hidden_states
