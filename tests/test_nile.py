@@ -54,7 +54,7 @@ def test_no_generator_explains_a_row_whose_twin_it_was_trained_on(
     changes = {"explained_folds": folds, "generator_per_label": per_label, "nli_train_rows": 0}
     run = Run("any", str(tiny_profile), changes)
 
-    def instead(function, rows, *args):
+    def instead(function, rows, *args, start=None):
         """A generator is its training rows, and it writes which labels and sentences those had."""
         if function is train_generator:
             return {"model": rows}
