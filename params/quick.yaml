@@ -84,6 +84,7 @@ raters: 12
 rater_minutes: 30
 
 # Inference. A generator is a T5, mT5 or BART, a causal model, or a BERT or RoBERTa that fills masks.
+nile_models: train       # or shipped, to score the shipped generators and classifiers on FLUTE as they are
 english_generator: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
 korean_generator: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
 english_encoder: &mdeberta  # of the classifiers: a BERT, RoBERTa, ELECTRA or DeBERTa-v3

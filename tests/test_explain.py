@@ -1,7 +1,9 @@
 """`legible.explain`, on a tiny run's models and on the shipped ones."""
 
 import math
+import shutil
 import unicodedata
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -10,8 +12,10 @@ from sacrebleu import sentence_chrf
 
 import legible
 from legible.nile import api
+from legible.nile.processors import append
 from legible.nile.quality import WITHHELD
-from legible.study import explaining
+from legible.study import explaining, inputs
+from legible.study.profile import StudyError
 from legible.study.run import Run
 
 
@@ -78,6 +82,27 @@ def test_a_long_text_is_cut_with_a_warning_and_a_wrong_folder_is_refused(finishe
 @pytest.mark.parametrize(("changes", "count"), [({}, 1), ({"nli": "flute"}, 0), ({"adapters": "new"}, 0)])
 def test_no_run_on_flute_continues_from_a_generator_that_has_seen_it(changes, count):
     assert len(explaining._shipped(Run("any", changes=changes), "ko", "generator.json")) == count
+
+
+def test_shipped_models_are_scored_as_they_are_and_only_where_they_fit(finished, tmp_path, monkeypatch):
+    for language in explaining.LANGUAGES:
+        shutil.copytree(finished.out / f"models/nile_{language}", tmp_path / "shipped" / language)
+    monkeypatch.setitem(inputs.PACKAGED, "nile_adapters", tmp_path / "shipped")
+    rows = explaining.inference_rows(Run("any", str(finished.profile)), "ko").query("fold == 0")
+    run = Run("any", str(finished.profile), {"nile_models": "shipped", "nli_seeds": [0, 1]})
+    rows = explaining.with_explanations(run, rows, explaining.train_generators(run, rows, "ko"))
+    cell = explaining.design(run, "ko", "nile_ns", append)
+
+    found = explaining.evaluate(run, cell, rows, every_seed=True)
+    trained = pd.read_parquet(finished.out / "scores/06_ko_nile_ns_append.parquet").set_index("id")
+    assert len(found) and set(found["seed"]) == {0} and not list(tmp_path.glob("cache/stages/train_*"))
+    assert found["entailment"].tolist() == pytest.approx(
+        trained["entailment"][found["id"]].tolist(), abs=1e-4
+    )
+    with pytest.raises(StudyError, match="No shipped adapter fits"):
+        explaining.evaluate(run, replace(cell, layers=cell.layers + 1), rows)
+    with pytest.raises(StudyError, match="learned from all of FLUTE"):
+        explaining.inference_rows(run, "ko")
 
 
 @pytest.mark.slow

@@ -17,6 +17,7 @@ from legible.nile.classifier import READS, Design, fits, predict, train_classifi
 from legible.nile.crossfit import out_of_fold, with_folds
 from legible.nile.generators import train_generator, write_explanations
 from legible.nile.processors import EXPLANATION_OF, LABELS, PAIR, Processor, append
+from legible.study.profile import StudyError
 from legible.study.run import Run
 
 LANGUAGES = {"en": "English", "ko": "Korean"}
@@ -28,9 +29,19 @@ def sample(language: str) -> pd.DataFrame:
     return english if language == "en" else load_korean("sample", SAMPLE, english)
 
 
+def trains(run: Run) -> bool:
+    """Whether notebook 06 trains its models, or scores the shipped ones as they are."""
+    return run.settings.nile_models == "train"
+
+
 def inference_rows(run: Run, language: str) -> pd.DataFrame:
     """The profile's training, validation and scored rows, each with its `fold`."""
-    p, corpus = run.settings, run.nli(language)
+    p = run.settings
+    if not trains(run) and (p.nli != "flute" or p.nli_train_rows):
+        raise StudyError(
+            "The shipped models learned from all of FLUTE. For other rows, use: -p nile_models train"
+        )
+    corpus = run.nli(language)
     run.relies_on("legible.nile.crossfit")
     held_out = [take(corpus, split, p.nli_eval_rows) for split in dict.fromkeys(["validation", p.nli_split])]
     return with_folds(take(corpus, "train", p.nli_train_rows, p.seed), *held_out, explained=p.explained_folds)
@@ -56,10 +67,18 @@ def traits(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shipped(run: Run, language: str, pattern: str) -> list[Path]:
-    """The adapters that training may continue from. They have seen FLUTE, so a run on FLUTE starts afresh."""
-    if run.settings.adapters != "shipped" or run.settings.nli == "flute":
+    """The adapters that this run may use. They have seen FLUTE, so training on FLUTE starts afresh."""
+    if trains(run) and (run.settings.adapters != "shipped" or run.settings.nli == "flute"):
         return []
     return sorted(file.parent for file in (run.path("nile_adapters") / language).glob(f"*/{pattern}"))
+
+
+def _as_shipped(adapter: Path | None, model: Pretrained) -> Path:
+    if not adapter:
+        raise StudyError(
+            f"No shipped adapter fits {model.name} with these settings. Use: -p nile_models train"
+        )
+    return adapter
 
 
 def train_generators(run: Run, rows: pd.DataFrame, language: str) -> Generators:
@@ -68,6 +87,8 @@ def train_generators(run: Run, rows: pd.DataFrame, language: str) -> Generators:
     model, generators = run.model(name), Generators()
     shipped = _shipped(run, language, "generator.json")
     start = next((path for path in shipped if base_name(path) == model.name), None)
+    if not trains(run):
+        return {(fold, LABELS): _as_shipped(start, model) for fold in range(p.explained_folds)}
     for fold in range(p.explained_folds):
         for labels in [(label,) for label in LABELS] if p.generator_per_label else [LABELS]:
             examples = out_of_fold(rows, fold, labels)
@@ -81,9 +102,10 @@ def train_generators(run: Run, rows: pd.DataFrame, language: str) -> Generators:
 def with_explanations(run: Run, rows: pd.DataFrame, generators: Generators) -> pd.DataFrame:
     """Adds `t_e` and `t_c`, from each row's own fold's generators. A fold that has none is left without."""
     rows = rows.assign(t_e=None, t_c=None)
+    needed = rows if trains(run) else rows[rows["split"] != "train"]
     for (fold, labels), generator in generators.items():
         columns = [EXPLANATION_OF[label] for label in labels]
-        for _, part in rows[rows["fold"] == fold].groupby("split"):
+        for _, part in needed[needed["fold"] == fold].groupby("split"):
             written = run.cached(write_explanations, part[["id", *PAIR]], generator, labels, run.precision())
             rows.loc[part.index, columns] = written.set_index("id").loc[part["id"], columns].to_numpy()
     return rows
@@ -114,6 +136,8 @@ def train(
         steps.append((replace(design, variant="baseline", processor=None), rows[~explained]))
     starts = [] if afresh else _shipped(run, design.language, "classifier.json")
     adapter = next((path for path in starts if fits(path, design)), None)
+    if not (trains(run) or afresh):
+        return _as_shipped(adapter, design.encoder)
     for step, examples in [*steps, (design, rows[explained])]:
         examples = examples[[*READS[step.variant], "label", "group"]].reset_index(drop=True)
         adapter = run.cached(train_classifier, examples, step, recipe, start=adapter)["model"]
@@ -146,6 +170,7 @@ def evaluate(
     **options: Any,
 ) -> pd.DataFrame:
     """Trains on `rows`, and gives each seed's predictions for their scored ones, or for those of `tested`."""
+    every_seed = every_seed and (trains(run) or options.get("afresh", False))  # a shipped adapter has one
     seeds, tested = run.settings.nli_seeds[: None if every_seed else 1], rows if tested is None else tested
     adapters = {seed: train(run, design, rows, seed, **options) for seed in seeds}
     outcomes = [outcome(run, test(run, design, adapters[seed], tested)).assign(seed=seed) for seed in seeds]

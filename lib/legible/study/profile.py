@@ -154,6 +154,7 @@ class Profile(BaseModel):
     raters: Annotated[int, Field(ge=3, le=1000)]
     rater_minutes: Annotated[int, Field(ge=5, le=600)]
 
+    nile_models: Literal["train", "shipped"]
     english_generator: Name
     korean_generator: Name
     english_encoder: Name
