@@ -33,4 +33,5 @@ def test_the_start_learns_the_references_and_grpo_moves_it_to_the_one_that_pays(
     options = {"recipe": Recipe(1, 2, 3e-3, precision="float32"), "folder": tmp_path / "grpo"}
     done = grpo.train_grpo(examples, start, reward=reward, steps=15, rollouts=4, **options, **LENGTHS)
     assert written(done["model"]) == other and len(set(seen)) > 10
-    assert len(done["curve"]) == 15 and done["curve"]["kl"][0] == 0 < done["curve"]["kl"].iloc[-1]
+    kl = done["curve"]["kl"]
+    assert len(kl) == 15 and abs(kl.iloc[0]) < 1e-6 and kl.iloc[-1] > 1e-2

@@ -175,9 +175,9 @@ def test_easiness_learns_what_the_ratings_follow(models):
         for when in ("today", "again")
     ]
     rated, encoder = pd.DataFrame(rows, columns=["text", "easiness"]), (models / "bert", 1, "float32")
-    predicted = easiness.easiness_scorer(easiness.fit_easiness(rated[:20], *encoder), *encoder)(
-        rated["text"][20:].tolist()
-    )
+    held_out = [0, 5, 10, 15]  # two of each verb, and no word that training lacks
+    weights = easiness.fit_easiness(rated.drop(held_out), *encoder)
+    predicted = easiness.easiness_scorer(weights, *encoder)(rated["text"][held_out].tolist())
     assert predicted[:2].min() > 3.5 > predicted[2:].max()
 
 
