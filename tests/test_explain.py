@@ -90,7 +90,10 @@ def test_shipped_models_are_scored_as_they_are_and_only_where_they_fit(finished,
     monkeypatch.setitem(inputs.PACKAGED, "nile_adapters", tmp_path / "shipped")
     rows = explaining.inference_rows(Run("any", str(finished.profile)), "ko").query("fold == 0")
     run = Run("any", str(finished.profile), {"nile_models": "shipped", "nli_seeds": [0, 1]})
-    rows = explaining.with_explanations(run, rows, explaining.train_generators(run, rows, "ko"))
+    generators = explaining.train_generators(run, rows, "ko")
+    rows = explaining.with_explanations(run, rows, generators)
+    assert rows["t_e"].isna().equals(rows["split"] == "train")
+    assert explaining.with_explanations(run, rows, generators, afresh=True)["t_e"].notna().all()
     cell = explaining.design(run, "ko", "nile_ns", append)
 
     found = explaining.evaluate(run, cell, rows, every_seed=True)

@@ -99,10 +99,15 @@ def train_generators(run: Run, rows: pd.DataFrame, language: str) -> Generators:
     return generators
 
 
-def with_explanations(run: Run, rows: pd.DataFrame, generators: Generators) -> pd.DataFrame:
-    """Adds `t_e` and `t_c`, from each row's own fold's generators. A fold that has none is left without."""
+def with_explanations(
+    run: Run, rows: pd.DataFrame, generators: Generators, afresh: bool = False
+) -> pd.DataFrame:
+    """Adds `t_e` and `t_c`, from each row's own fold's generators. A fold that has none is left without.
+
+    So are the training rows of a run that scores the shipped models, unless a classifier is to learn `afresh`.
+    """
     rows = rows.assign(t_e=None, t_c=None)
-    needed = rows if trains(run) else rows[rows["split"] != "train"]
+    needed = rows if trains(run) or afresh else rows[rows["split"] != "train"]
     for (fold, labels), generator in generators.items():
         columns = [EXPLANATION_OF[label] for label in labels]
         for _, part in needed[needed["fold"] == fold].groupby("split"):
