@@ -117,4 +117,5 @@ detector_encoder: &minilm  # it has to put a word and its translation close toge
   sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42
 translation_encoders: {mDeBERTa: *mdeberta, MiniLM: *minilm}  # compared in notebook 07, beside korean_encoder
 translation_epochs: 1      # of those, but for korean_encoder
+translation_rate: 2e-4     # of the same ones
 rated_translations: false  # whether to measure the detectors on TIDE and the MQM set

@@ -196,4 +196,5 @@ SETTINGS = {
     "korean_generator_epochs": 1,
     "classifier_epochs": 1,
     "classifier_rate": 3e-3,
+    "translation_rate": 3e-3,
 }

@@ -131,11 +131,17 @@ def korean_encoders(run: Run) -> dict[str, Pretrained]:
 
 
 def train(
-    run: Run, design: Design, rows: pd.DataFrame, seed: int, epochs: int = 0, afresh: bool = False
+    run: Run,
+    design: Design,
+    rows: pd.DataFrame,
+    seed: int,
+    epochs: int = 0,
+    rate: float = 0,
+    afresh: bool = False,
 ) -> Path:
     """A classifier's adapter. One that reads the pair first learns from any fold that has no explanations."""
     p, rows = run.settings, rows[rows["split"] == "train"]
-    recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, p.classifier_rate, seed)
+    recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, rate or p.classifier_rate, seed)
     steps, explained = [], rows["fold"] < p.explained_folds
     if design.variant != "nile_ph" and not explained.all():
         steps.append((replace(design, variant="baseline", processor=None), rows[~explained]))

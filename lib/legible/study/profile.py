@@ -183,6 +183,7 @@ class Profile(BaseModel):
     korean_generator_rate: Rate
     classifier_epochs: Count
     classifier_rate: Rate
+    translation_rate: Rate
 
 
 def refuse_unknown(names: Iterable[object], known: Iterable[str], where: str) -> None:
