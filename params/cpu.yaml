@@ -1,12 +1,12 @@
-# The published run: real data, cut to about five hours on two cores. It scores the test sets.
+# The published run: real data, cut to an estimated seven hours on two cores. It scores the test sets.
 # quick.yaml explains each setting.
 base: quick
 
 split: test
 nli_split: test
 minutes:
-  {01_data: 0.8, 02_instruct: 60, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 80,
-   07_translation_errors: 15}
+  {01_data: 0.8, 02_instruct: 60, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 160,
+   07_translation_errors: 70}
 
 articles: cnn_dailymail
 nli: flute
