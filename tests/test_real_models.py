@@ -69,7 +69,7 @@ def test_a_long_name_survives_twice_though_the_checkpoint_bans_repeats(flan, tmp
     model.generation_config.no_repeat_ngram_size = 3
     save_model(model, load_tokenizer(flan), tmp_path)
     request = pd.DataFrame({"article": ["Okonkwolo met Ann, and Ann thanked Okonkwolo."], "target": 50})
-    monkeypatch.setattr("legible.summaries.prompts.TASK", "this sentence:")
+    monkeypatch.setattr("legible.summaries.instruct.TASK", "this sentence:")
     written = write_summaries(request, None, lambda fre: "Repeat", Setup.of(tmp_path, precision="float32"))
     assert written["summary"].item().count("Okonkwolo") == 2
 
