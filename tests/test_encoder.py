@@ -8,7 +8,7 @@ import transformers
 from peft import LoraConfig, get_peft_model
 
 from legible.models.encoder import as_bias, distance_embeddings, is_supported, run_layer
-from legible.models.fused_lora import fuse_adapter
+from legible.models.linear import fuse_adapter
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
 DEBERTA = {"relative_attention": True, "pos_att_type": ["c2p", "p2c"], "share_att_key": True}

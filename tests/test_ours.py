@@ -13,9 +13,11 @@ from transformers import AutoModelForSeq2SeqLM, AutoModelForSequenceClassificati
 
 import legible
 from legible.data import levels
+from legible.models.adapters import load_merged
 from legible.models.decoding import beam_search
 from legible.models.device import processes
 from legible.models.hub import ModelError
+from legible.models.loading import load_tokenizer
 from legible.models.packing import Example, token_log_p
 from legible.models.stepper import Stepper
 from legible.summaries import ours, selector
@@ -109,14 +111,15 @@ def test_the_checker_drops_made_up_numbers_and_words_and_asks_for_entailment(mod
 
 def test_the_stored_selector_gives_scikit_learns_probabilities(models, articles):
     roles = tiny.levels(articles)["roles"]
-    encoder = selector.SentenceEncoder(models / "t5")
+    encoder = selector.SentenceEncoder(load_merged(models / "t5", None), load_tokenizer(models / "t5"))
     features = np.vstack([encoder(split_sentences(text)) for text in roles["source"]])
     spread = np.r_[features.std(0)[: -selector.POSITIONS], [0.1] * selector.POSITIONS]
     scaled, contexts = (features - features.mean(0)) / spread, np.concatenate(roles["context"].tolist())
     plain = LogisticRegression(C=selector.PENALTY, max_iter=500).fit(scaled, contexts)
-    found = pd.DataFrame(
-        selector.Selector(models / "t5", models / "ours")(split_sentences(roles["source"][0]))
-    )
+    adapted = ours.Summarizer(
+        models / "ours", models / "t5", models / "nli"
+    )  # its selector must ignore the adapter
+    found = pd.DataFrame(adapted.selector(split_sentences(roles["source"][0])))
     assert found[plain.classes_].to_numpy() == pytest.approx(
         plain.predict_proba(scaled[: len(found)]), abs=0.01
     )

@@ -10,7 +10,6 @@ import torch
 from legible.models.adapters import load_merged
 from legible.models.batches import Scorer, over_texts
 from legible.models.loading import clip, load_tokenizer
-from legible.models.stepper import packed
 
 ARTICLE_TOKENS = 768
 # UniEval (Zhong et al. 2022) was trained on these words, and on no others.
@@ -23,7 +22,7 @@ UNIEVAL = {
 
 def asker(model: Path, question: str, precision: str = "auto", others: Sequence[str] = ("No",)) -> Scorer:
     """The probability of "Yes" against the `others`, for each summary and article. Only an article is ever cut."""
-    tokenizer, network = load_tokenizer(model), packed(load_merged(model, None, precision))
+    tokenizer, network = load_tokenizer(model), load_merged(model, None, precision)
     answers = [tokenizer(word).input_ids[0] for word in ("Yes", *others)]
 
     def yes(batch: Any) -> torch.Tensor:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
+from safetensors import safe_open
 from transformers import AutoModel, AutoTokenizer, GenerationConfig, PreTrainedConfig, logging
 from transformers.activations import NewGELUActivation
 
@@ -17,6 +19,11 @@ def load_tokenizer(folder: Path, **settings: Any) -> Any:
     if PreTrainedConfig.get_config_dict(folder)[0].get("type_vocab_size") == 1:
         settings["model_input_names"] = ["input_ids", "attention_mask"]
     return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, **settings)
+
+
+def _open_unmapped(*args: Any, **options: Any) -> Any:
+    """A mapped file would stay in memory beside its converted weights: 3 GB more for Flan-T5-large."""
+    return safe_open(*args, **options | {"backend": "pread"})
 
 
 @contextmanager
@@ -40,7 +47,7 @@ def load_model(
     Flan-T5 warns about tied weights as it loads. Leave it so: retying or resizing them ruins the model.
     """
     settings.setdefault("attn_implementation", None)  # or config.json could name a kernel on the hub
-    with _quiet_loading():
+    with _quiet_loading(), patch("transformers.modeling_utils.safe_open", _open_unmapped):
         model = kind.from_pretrained(folder, dtype=dtype, trust_remote_code=False, **settings)
     if model.can_generate():
         # A checkpoint's own beams, length limits and trigram bans would change every method in silence.

@@ -4,13 +4,13 @@ transformers' own cache holds every row at the same length, with a copy of its a
 has its own position, and rows of one article share one set of keys.
 """
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from legible.models.hub import ModelError
+from legible.models.linear import packed
 from legible.models.packing import Encodings, encode
 
 Memory = list[tuple[torch.Tensor, torch.Tensor]]  # an article's cross-attention keys and values, by layer
@@ -21,31 +21,6 @@ def check_steppable(config: Any) -> None:
         raise ModelError(
             f"Summaries are written by T5, mT5 and BART models, and {config.name_or_path} is a {config.model_type} one."
         )
-
-
-class _PackedLinear(torch.nn.Module):
-    """The same product, from weights laid out once for oneDNN: twice as fast on a few dozen rows."""
-
-    def __init__(self, linear: torch.nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = linear.weight.new_empty(0), linear.bias  # T5 asks for the weight's type
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 64)
-
-    def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
-
-
-def packed(model: Any) -> Any:
-    """A view of the model for inference on an x86 processor. Elsewhere, the model itself."""
-    x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
-    layers = [part for part in model.modules() if isinstance(part, torch.nn.Linear)]
-    if not layers or layers[0].weight.device.type != "cpu" or not x86:
-        return model
-    shared: dict[int, Any] = {id(weight): weight for weight in model.parameters()}
-    # Beside frozen weights, a trainable one is an adapter's: the view has to follow it as it learns.
-    frozen = [layer for layer in layers if not layer.weight.requires_grad]
-    shared |= {id(layer): _PackedLinear(layer) for layer in frozen or layers}
-    return copy.deepcopy(model, shared)
 
 
 class Stepper:
@@ -75,7 +50,7 @@ class Stepper:
         for layer in self.layers:
             cross = layer[1].EncDecAttention if self.is_t5 else layer.encoder_attn
             projections = (cross.k, cross.v) if self.is_t5 else (cross.k_proj, cross.v_proj)
-            keys, values = (self._split(p(states)).transpose(0, 1)[None].contiguous() for p in projections)
+            keys, values = (self._split(p(states)).transpose(0, 1).contiguous() for p in projections)
             memory.append((keys, values))
         return memory
 
@@ -135,9 +110,9 @@ class Stepper:
 
     def _attend_article(self, depth: int, query: torch.Tensor) -> torch.Tensor:
         # An article's rows stand where a sequence of queries would, so that its keys are read once.
-        queries = self._split(query).transpose(0, 1)[None].split([rows for _, rows in self._articles], dim=2)
+        queries = self._split(query).transpose(0, 1).split([rows for _, rows in self._articles], dim=1)
         attended = [
             self._attend(rows, *memory[depth])
             for rows, (memory, _) in zip(queries, self._articles, strict=True)
         ]
-        return torch.cat(attended, dim=2)[0].transpose(0, 1).flatten(1)
+        return torch.cat(attended, dim=1).transpose(0, 1).flatten(1)

@@ -19,10 +19,9 @@ from transformers import AutoConfig, AutoModelForSequenceClassification
 from legible.models.adapters import base_name, load_adapter, save_adapter
 from legible.models.device import autocast, choose_precision
 from legible.models.encoder import as_bias, distance_embeddings, is_supported, run_layer
-from legible.models.fused_lora import fuse_adapter
 from legible.models.hub import ModelError, Pretrained
+from legible.models.linear import fuse_adapter, pack
 from legible.models.loading import clip, load_model, load_tokenizer, pad
-from legible.models.stepper import packed
 from legible.models.training import Recipe, fit
 from legible.nile.controls import shuffled
 from legible.nile.processors import EXPLANATION_OF, LABEL_NAMES, LABELS, PAIR, Processor
@@ -85,7 +84,7 @@ class FrozenLayers:
     def __init__(self, encoder: Path, layers: int, precision: str) -> None:
         self.tokenizer = load_tokenizer(encoder)
         self.base = _load(encoder, precision).base_model.requires_grad_(False)
-        self.layers = packed(self.base.encoder.layer[:-layers])
+        self.layers = pack(self.base.encoder.layer[:-layers])
         self.forget()
 
     def forget(self) -> None:

@@ -16,12 +16,12 @@ from legible.models.adapters import add_adapter, base_name, load_adapter, save_a
 from legible.models.decoding import generate, greedy
 from legible.models.device import choose_precision
 from legible.models.encoder import BERT_LIKE
-from legible.models.fused_lora import fuse_adapter
 from legible.models.hub import ModelError, Pretrained
+from legible.models.linear import fuse_adapter, pack
 from legible.models.loading import clip, load_model, load_tokenizer, pad
 from legible.models.packing import Example, token_log_p
 from legible.models.resume import in_chunks
-from legible.models.stepper import Stepper, packed
+from legible.models.stepper import Stepper
 from legible.models.training import Recipe, fit
 from legible.nile.mask_filling import fill_masks, mask_logits
 from legible.nile.processors import EXPLANATION_OF, LABEL_NAMES, LABELS, PAIR
@@ -83,9 +83,9 @@ class Generator:
         with warnings.catch_warnings(action="ignore"):  # PEFT's advice on tied weights would ruin Flan-T5
             network = load_adapter(generator.network, adapter).merge_and_unload().requires_grad_(False)
         generator.vocabulary = stored["vocabulary"]
-        generator.network = packed(network) if generator.kind == "seq2seq" else network
+        generator.network = pack(network) if generator.kind == "seq2seq" else network
         if generator.kind == "masked":
-            network.base_model.encoder = packed(network.base_model.encoder)
+            network.base_model.encoder = pack(network.base_model.encoder)
         return generator
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:

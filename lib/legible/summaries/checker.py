@@ -15,6 +15,7 @@ from legible.metrics.consistency import label_place
 from legible.metrics.wording import invented_words, plain_words
 from legible.models.batches import over_texts
 from legible.models.device import choose_precision
+from legible.models.linear import pack
 from legible.models.loading import load_model, load_tokenizer
 from legible.summaries.compose import Version
 from legible.summaries.rewriter import Rewrite
@@ -49,9 +50,8 @@ class Checker:
 
     def __init__(self, model: Path) -> None:
         self.tokenizer = load_tokenizer(model)
-        self.network = load_model(
-            model, AutoModelForSequenceClassification, getattr(torch, choose_precision())
-        )
+        network = load_model(model, AutoModelForSequenceClassification, getattr(torch, choose_precision()))
+        self.network = pack(network.requires_grad_(False))
         self.place = label_place(self.network.config, "entailment")
 
     def _log_odds(self, batch: Any) -> torch.Tensor:

@@ -12,10 +12,11 @@ from legible.models.adapters import (
     base_name,
     is_decoder_only,
     load_adapter,
-    load_for_training,
+    load_seq2seq,
     save_adapter,
 )
 from legible.models.hub import fetch_model
+from legible.models.linear import fuse_adapter, pack
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example, by_source, token_log_p
 from legible.models.training import Learner, Recipe, batches_to_do, my_share, trainable
@@ -65,10 +66,14 @@ class Setup:
 
     def trainable(self, start: Path | None, seed: int) -> Any:
         """The pretrained model, frozen, with the adapter `start` or a new one."""
-        network = load_for_training(self.model, self.precision)
+        network = load_seq2seq(self.model, self.precision)
         if start:
-            return load_adapter(network, start, trainable=True)
-        return add_adapter(network, RANK, seed, decoder_only=self.in_decoder)
+            network = load_adapter(network, start, trainable=True)
+        else:
+            network = add_adapter(network, RANK, seed, decoder_only=self.in_decoder)
+        if self.in_decoder:
+            pack(network.get_encoder())
+        return network
 
 
 def fits(adapter: Path, setup: Setup) -> bool:
@@ -116,7 +121,7 @@ def finetune(
     sources = by_source(training_examples(rows, prompt, setup))
     lengths = [len(group[0].source) + 2 * sum(len(one.output) for one in group) for group in sources]
     recipe = replace(recipe, batch_size=max(1, round(recipe.batch_size * len(sources) / len(rows))))
-    network = setup.trainable(start, recipe.seed)
+    network = fuse_adapter(setup.trainable(start, recipe.seed))
     learner = Learner(network, [trainable(network, recipe.rate)], folder)
 
     for batch in batches_to_do(learner, lengths, recipe):

@@ -65,7 +65,8 @@ class Summarizer:
 
     def __init__(self, trained: Path, base: Path, checker: Path) -> None:
         self.rewriter = Rewriter(base, trained)
-        self.selector = selector.Selector(base, trained)
+        encoder = selector.SentenceEncoder(self.rewriter.network, self.rewriter.tokenizer)
+        self.selector = selector.Selector(encoder, trained)
         self.checker = Checker(checker)
 
     def rewrites(

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
+from peft.tuners.lora import LoraLayer
 
-from legible.models.adapters import add_adapter, load_for_training, load_merged, save_adapter
+from legible.models.adapters import add_adapter, load_adapter, load_seq2seq, save_adapter
 from legible.models.decoding import beam_search
+from legible.models.linear import pack
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example, token_log_p
 from legible.models.stepper import Stepper
@@ -46,7 +48,7 @@ def train_rewriter(
     corpora: Sequence[pd.DataFrame], model: Path, name: str, recipe: Recipe, folder: Path, adapter: Path
 ) -> pd.DataFrame:
     """Trains one adapter on each corpus in turn, saves it to `adapter`, and returns the loss at each step."""
-    network = add_adapter(load_for_training(model, recipe.precision), RANK, recipe.seed)
+    network = add_adapter(load_seq2seq(model, recipe.precision), RANK, recipe.seed)
     tokenizer = load_tokenizer(model)
     curves = [
         fit_rewrites(network, tokenizer, rows, recipe, folder / f"corpus-{number}").assign(corpus=number)
@@ -63,12 +65,17 @@ class Rewrite(NamedTuple):
 
 
 class Rewriter:
-    """A base model with its adapter merged in. `rewriter(sentences, levels)` lists each sentence's rewrites."""
+    """A base model with its adapter. `rewriter(sentences, levels)` lists each sentence's rewrites."""
 
     def __init__(self, model: Path, adapter: Path) -> None:
         self.tokenizer = load_tokenizer(model)
-        network = load_merged(model, adapter)
-        self.stepper = Stepper(network, SENTENCES_AT_ONCE * len(CUES) * BEAMS, REWRITE_TOKENS)
+        network = load_adapter(load_seq2seq(model), adapter).get_base_model()
+        for part in network.decoder.modules():
+            if isinstance(
+                part, LoraLayer
+            ):  # the encoder's are kept apart, since the selector reads without them
+                part.merge()
+        self.network = pack(network.requires_grad_(False))
         self.cues = {
             level: self.tokenizer(cue, add_special_tokens=False).input_ids for level, cue in CUES.items()
         }
@@ -82,9 +89,9 @@ class Rewriter:
         size = SENTENCES_AT_ONCE * len(CUES)
         for batch in (asked[start : start + size] for start in range(0, len(asked), size)):
             requests = [Example(tuple(sources[row]), self.cues[level]) for row, level in batch]
-            for (row, level), found in zip(
-                batch, beam_search(self.stepper, requests, BEAMS, REWRITE_TOKENS), strict=True
-            ):
+            stepper = Stepper(self.network, len(batch) * BEAMS, REWRITE_TOKENS)
+            searched = beam_search(stepper, requests, BEAMS, REWRITE_TOKENS)
+            for (row, level), found in zip(batch, searched, strict=True):
                 for tokens, log_p in found:
                     if self.tokenizer.unk_token_id not in tokens:  # it would vanish from a name or an amount
                         text = self.tokenizer.decode(

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from peft.tuners.lora import LoraLayer
 from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
-from transformers import T5Config, T5EncoderModel
 
-from legible.models.device import choose_precision
-from legible.models.loading import load_model, load_tokenizer
+from legible.models.adapters import load_merged
+from legible.models.linear import packed
+from legible.models.loading import load_tokenizer
 from legible.models.resume import in_chunks
-from legible.models.stepper import packed
 from legible.summaries.compose import Role
 
 FILE = "selector.safetensors"
@@ -25,14 +26,14 @@ PENALTY = 0.001  # scikit-learn's C
 
 
 class SentenceEncoder:
-    """The first two thirds of a frozen T5 encoder, which reads an article's sentences together."""
+    """The first two thirds of a T5's encoder, without any adapter. It reads an article's sentences together."""
 
-    def __init__(self, model: Path) -> None:
-        layers = max(1, 2 * T5Config.from_pretrained(model).num_layers // 3)
-        self.tokenizer = load_tokenizer(model)
-        self.encoder = packed(
-            load_model(model, T5EncoderModel, getattr(torch, choose_precision()), num_layers=layers)
-        )
+    def __init__(self, network: Any, tokenizer: Any) -> None:
+        self.tokenizer, self.encoder = tokenizer, packed(network.get_encoder())
+        self.encoder.block = self.encoder.block[: max(1, 2 * len(self.encoder.block) // 3)]
+        for part in self.encoder.modules():
+            if isinstance(part, LoraLayer):
+                part.enable_adapters(False)
 
     @torch.inference_mode()
     def __call__(self, sentences: Sequence[str]) -> np.ndarray:
@@ -53,7 +54,7 @@ class SentenceEncoder:
 
 def encode_roles(roles: pd.DataFrame, model: Path, folder: Path) -> np.ndarray:
     """The features of every sentence in rows of the Levels corpus's `roles`."""
-    encoder = SentenceEncoder(model)
+    encoder = SentenceEncoder(load_merged(model, None), load_tokenizer(model))
 
     def encode(chunk: pd.DataFrame) -> pd.DataFrame:
         openings = [
@@ -90,8 +91,8 @@ class Selector:
     `importance` from 0 to 2, and the chance of each of `CONTEXTS`, which say what it needs before it.
     """
 
-    def __init__(self, model: Path, folder: Path) -> None:
-        self.encoder, self.weights = SentenceEncoder(model), load_file(folder / FILE)
+    def __init__(self, encoder: SentenceEncoder, folder: Path) -> None:
+        self.encoder, self.weights = encoder, load_file(folder / FILE)
 
     def __call__(self, sentences: Sequence[str]) -> list[Role]:
         features = self.encoder(sentences)

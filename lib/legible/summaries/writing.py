@@ -16,7 +16,7 @@ from legible.models.decoding import generate, sampled
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example
 from legible.models.resume import in_timed_chunks
-from legible.models.stepper import Stepper, packed
+from legible.models.stepper import Stepper
 from legible.summaries.baselines import nearest
 from legible.summaries.instruct import Setup
 from legible.summaries.lookahead import Lookahead
@@ -33,7 +33,7 @@ class Writer:
     def __init__(self, adapter: Path | None, setup: Setup, prompt: Prompt = score_prompt) -> None:
         self.adapter, self.setup, self.prompt = adapter, setup, prompt
         self.tokenizer = load_tokenizer(setup.model)
-        self.network = packed(load_merged(setup.model, adapter, setup.precision))
+        self.network = load_merged(setup.model, adapter, setup.precision)
 
     def encode(self, articles: Sequence[str], targets: Sequence[float]) -> list[Example]:
         if isinstance(articles, str) or len(articles) != len(targets):
