@@ -102,7 +102,7 @@ def stock_summarizer(trained, base, checker):
     """The method of `summarize`, with each of its three models as transformers loads it in float32."""
     summarizer = Summarizer(trained, base, checker)
     summarizer.rewriter = StockRewriter(base, trained)
-    layers = summarizer.selector.encoder.encoder.config.num_layers
+    layers = len(summarizer.selector.encoder.encoder.block)
     summarizer.selector.encoder.encoder = T5EncoderModel.from_pretrained(
         base, dtype=torch.float32, num_layers=layers
     )

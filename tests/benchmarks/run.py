@@ -5,6 +5,7 @@ import multiprocessing
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ from legible.data.corpora import load_articles, load_korean, load_nli
 from legible.data.levels import levels_corpus
 from legible.data.selection import take
 from legible.data.sources import locate
-from legible.models.adapters import SHIPPED, add_adapter, load_merged
+from legible.models.adapters import SHIPPED, add_adapter, load_adapter, load_merged
 from legible.models.device import choose_precision
 from legible.models.hub import Pretrained, fetch_model
 from legible.models.loading import load_model, load_tokenizer
@@ -44,7 +45,7 @@ from legible.summaries.instruct import RANK, Setup, finetune, training_examples
 from legible.summaries.lookahead import Lookahead
 from legible.summaries.ours import fetch_pretrained
 from legible.summaries.prompts import score_prompt
-from legible.summaries.writing import Writer, write_summaries
+from legible.summaries.writing import Writer
 from legible.text import fre_or_nan, score_text, score_texts
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -93,10 +94,13 @@ def generation(data, folder):
     """Each article has one target, so ours gains nothing from sharing an encoding. Quality is nearness to float32."""
     articles, targets = news(data, "validation", 32)["article"].tolist(), [90, 70, 50, 30] * 8
     writer, exact = (legible.load_summarizer("score_instruct", precision=p) for p in ("auto", "float32"))
-    merged = load_merged(writer.setup.model, writer.adapter, "float32")
-    model, runs = converted(merged, writer.tokenizer, folder), []
+    merged = load_adapter(load_model(writer.setup.model, AutoModelForSeq2SeqLM), writer.adapter)
+    model, runs = converted(merged.merge_and_unload(), writer.tokenizer, folder), []
+    others = news(data, "train", 32)["article"].tolist()  # each side first warms up on these
+    writer.greedy(others, targets)
     for workers in {1, torch.get_num_threads()}:
         write = ctranslate2_writer(model, writer.tokenizer, workers, writer.setup.summary_tokens)
+        write(writer.encode(others, targets))
         runs.append(timed(lambda write=write: write(writer.encode(articles, targets))))
     (baseline_s, theirs), (ours_s, ours) = min(runs), timed(lambda: writer.greedy(articles, targets))
     wanted = exact.greedy(articles, targets)
@@ -109,7 +113,7 @@ def generation(data, folder):
 
 
 def _summarize_job(articles, target):
-    with peak_memory() as peak:
+    with peak_memory() as peak, warnings.catch_warnings(action="ignore"):
         legible.summarize(articles[:1], target)  # it loads the models
         seconds, written = timed(lambda: legible.summarize(articles[1:], target))
     return seconds, written, peak[0] >> 20
@@ -122,6 +126,7 @@ def summarize(data, folder):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         ours_s, ours, peak_mb = pool.apply(_summarize_job, (articles, target))
     stock = stock_summarizer(SHIPPED / "ours", **pretrained)
+    stock(articles[0], [target])
     baseline_s, theirs = timed(lambda: [stock(article, [target])[0].text for article in articles[1:]])
     same = sum(mine == other for mine, other in zip(ours, theirs, strict=True))
     check = (
@@ -144,7 +149,7 @@ def lookahead(data, folder):
             oracle.extend(written), margins.extend(gaps)
 
     baseline_s, _ = timed(plain)
-    ours_s, ours = timed(lambda: Lookahead().decode(model, sources, targets, fre_of, 48, 32))
+    ours_s, ours = timed(lambda: Lookahead().decode(writer.network, sources, targets, fre_of, 48, 32))
     assert differences(ours, oracle, margins) == []
     same = sum(mine == theirs for mine, theirs in zip(ours, oracle, strict=True))
     yield row(
@@ -156,28 +161,6 @@ def lookahead(data, folder):
     )
 
 
-def _lookahead_job(articles, source_tokens):
-    flan = fetch_model(PROFILE.curve_model)
-    requests = pd.DataFrame({"article": articles, "target": [90, 70, 50, 30] * (len(articles) // 4)})
-    setup = Setup.of(flan, source_tokens=source_tokens, summary_tokens=48)
-    with peak_memory() as peak:
-        written = write_summaries(requests, None, score_prompt, setup, lookahead=Lookahead())
-    tokens = sum(map(len, load_tokenizer(flan)(written["summary"].tolist()).input_ids))
-    return 1000 * written["seconds"].sum() / tokens, peak[0] >> 20
-
-
-def lookahead_scaling(data, folder):
-    """Seconds for 1,000 tokens. Each job has a process of its own, so that its peak memory is its own."""
-    articles = news(data, "validation", 0)["article"]
-    articles = articles[articles.str.len() > 5000].tolist()
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        jobs = [(articles[:8], 512), (articles[:80], 512), (articles[:8], 1024)]
-        (small_s, small_mb), *larger = pool.starmap(_lookahead_job, jobs, chunksize=1)
-    for name, (seconds, peak_mb) in zip(["80_articles", "1024_tokens"], larger, strict=True):
-        check = f"seconds for 1000 tokens; peak memory {peak_mb} MB against {small_mb} MB"
-        yield row(f"lookahead_{name}", "ours on 8 articles of 512 tokens", small_s, seconds, check)
-
-
 def instruct_training(data, folder):
     """Both sides train the same adapter on the same examples, at the same precision and without dropout."""
     flan, corpus = fetch_model(PROFILE.curve_model), levels_corpus(files("cnn_dailymail", data))
@@ -187,7 +170,7 @@ def instruct_training(data, folder):
     def losses(model):
         examples = training_examples(validation, score_prompt, setup)
         with torch.no_grad():
-            return pd.Series([-token_log_p(model.float(), [one])[0].mean().item() for one in examples])
+            return pd.Series([-token_log_p(model, [one])[0].mean().item() for one in examples])
 
     def stock():
         dtype = getattr(torch, choose_precision())
@@ -205,7 +188,9 @@ def instruct_training(data, folder):
 
     baseline_s, theirs = timed(stock)
     ours_s, ours = timed(lambda: finetune(training, score_prompt, setup, recipe, folder))
-    check = loss_gap(losses(load_merged(flan, ours["model"], "float32")), losses(theirs), validation["id"])
+    check = loss_gap(
+        losses(load_merged(flan, ours["model"], "float32")), losses(theirs.float()), validation["id"]
+    )
     yield row("instruct_training", "stock Trainer and PEFT at the same precision", baseline_s, ours_s, check)
 
 
@@ -252,8 +237,7 @@ def scoring(data, folder):
 
 
 BENCHMARKS = {
-    f.__name__: f
-    for f in (scoring, generation, summarize, lookahead, lookahead_scaling, instruct_training, nile_training)
+    f.__name__: f for f in (scoring, generation, summarize, lookahead, instruct_training, nile_training)
 }
 
 if __name__ == "__main__":

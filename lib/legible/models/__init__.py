@@ -7,6 +7,6 @@ import os
 os.environ["USE_HUB_KERNELS"] = "0"
 # Its loading threads have heaps of their own, which would keep a gigabyte after the weights are packed.
 os.environ.setdefault("HF_DEACTIVATE_ASYNC_LOAD", "1")
-# oneDNN keeps a kernel for each shape of input, and 1,024 of them take another gigabyte.
+# oneDNN keeps a kernel for each shape of input, and with its 1,024 memory would grow by 60 MB an article.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "256")

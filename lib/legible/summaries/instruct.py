@@ -71,7 +71,7 @@ class Setup:
             network = load_adapter(network, start, trainable=True)
         else:
             network = add_adapter(network, RANK, seed, decoder_only=self.in_decoder)
-        if self.in_decoder:
+        if not any(weight.requires_grad for weight in network.get_encoder().parameters()):
             pack(network.get_encoder())
         return network
 
