@@ -58,7 +58,7 @@ def test_generating_is_greedy_decoding_though_rows_share_a_source_or_end_early(f
         model, (a, _, b, c, _) = random_model(family, seed), job(seed)[0]
         requests = [a, a, b, c, a]
         oracle, _ = plain_lookahead(model, requests, [50] * 5, erratic_fre, 12, k=1, n=0)
-        assert generate(Stepper(model, 5, 14), requests, 12) == oracle
+        assert generate(model, requests, 12) == oracle
 
 
 def test_samples_follow_the_distribution_and_never_take_an_impossible_token():
@@ -66,6 +66,14 @@ def test_samples_follow_the_distribution_and_never_take_an_impossible_token():
     logits = torch.tensor([0.1, 0.0, 0.6, 0.3, 0.0]).log().expand(20_000, -1)
     shares = sampled(logits, []).bincount(minlength=5) / 20_000
     assert shares.tolist() == pytest.approx([0.1, 0, 0.6, 0.3, 0], abs=0.01) and shares[[1, 4]].sum() == 0
+
+
+def test_many_summaries_share_the_slots_though_every_rival_is_rolled_out():
+    model, requests = random_model("bart", 1), [job(seed)[0][2] for seed in range(0, 90, 3)]
+    asked = model, requests, [50] * len(requests), erratic_fre, 12
+    oracle, margins = plain_lookahead(*asked, k=4, n=2, weight=500.0)
+    for batch_size in (7, 30):
+        assert differences(Lookahead(4, 2, 500.0).decode(*asked, batch_size), oracle, margins) == []
 
 
 def test_the_oracle_comparison_notices_another_search():
@@ -87,7 +95,7 @@ def test_a_rule_that_does_not_peak_at_the_target_is_not_pruned():
 def test_weight_zero_is_greedy_decoding_and_rolls_out_no_rival(monkeypatch):
     model, rows = random_model("t5", 3), []
     step = Stepper.step
-    monkeypatch.setattr(Stepper, "step", lambda self, asked, by: rows.extend(asked) or step(self, asked, by))
+    monkeypatch.setattr(Stepper, "step", lambda self, asked: rows.extend(asked) or step(self, asked))
     [ours] = Lookahead(5, 4, weight=0).decode(model, [Example((5, 6, 7))], [50], erratic_fre, 12, 1)
     assert (
         ours
@@ -121,4 +129,4 @@ def test_other_architectures_are_refused_by_name():
     model = tiny.t5()
     model.config.model_type = "pegasus"
     with pytest.raises(ModelError, match="pegasus"):
-        Stepper(model, 1, 4)
+        generate(model, [Example((1,))], 4)

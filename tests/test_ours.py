@@ -19,7 +19,6 @@ from legible.models.device import processes
 from legible.models.hub import ModelError
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example, token_log_p
-from legible.models.stepper import Stepper
 from legible.summaries import ours, selector
 from legible.summaries.checker import Checker, chance_true
 from legible.summaries.rewriter import Rewrite
@@ -90,7 +89,7 @@ def test_beam_search_finds_what_a_plain_one_finds():
     for seed in range(4):
         model = tiny.t5(seed, vocabulary=6, initializer_factor=0.6, tie_word_embeddings=False)
         requests = [Example((3, 4, 1), [2]), Example((3, 4, 1), [5, 3]), Example((5, 1), [])]
-        for request, found in zip(requests, beam_search(Stepper(model, 12, 9), requests, 4, 9), strict=True):
+        for request, found in zip(requests, beam_search(model, requests, 4, 9), strict=True):
             plain = plain_beams(model, *request[:2], 4, 9)
             assert [one.tokens for one in found] == [tokens for tokens, _ in plain]
             assert [one.log_p for one in found] == pytest.approx([log_p for _, log_p in plain], abs=1e-4)

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -90,19 +91,32 @@ def mean_miss(summaries, targets):
     return np.nanmean(np.abs(np.subtract(list(map(fre_or_nan, summaries)), targets)))
 
 
+def alone(job, *args):
+    """A job in a process of its own: CTranslate2 changes its process's threads, and a peak of memory is per process."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(job, args)
+
+
+def fastest_of_three(work):
+    return min(timed(work) for _ in range(3))
+
+
+def _ctranslate2_job(model, base, workers, tokens, requests):
+    write = ctranslate2_writer(model, load_tokenizer(base), workers, tokens)
+    return fastest_of_three(lambda: write(requests))
+
+
 def generation(data, folder):
     """Each article has one target, so ours gains nothing from sharing an encoding. Quality is nearness to float32."""
     articles, targets = news(data, "validation", 32)["article"].tolist(), [90, 70, 50, 30] * 8
     writer, exact = (legible.load_summarizer("score_instruct", precision=p) for p in ("auto", "float32"))
-    merged = load_adapter(load_model(writer.setup.model, AutoModelForSeq2SeqLM), writer.adapter)
-    model, runs = converted(merged.merge_and_unload(), writer.tokenizer, folder), []
-    others = news(data, "train", 32)["article"].tolist()  # each side first warms up on these
-    writer.greedy(others, targets)
-    for workers in {1, torch.get_num_threads()}:
-        write = ctranslate2_writer(model, writer.tokenizer, workers, writer.setup.summary_tokens)
-        write(writer.encode(others, targets))
-        runs.append(timed(lambda write=write: write(writer.encode(articles, targets))))
-    (baseline_s, theirs), (ours_s, ours) = min(runs), timed(lambda: writer.greedy(articles, targets))
+    base, job = writer.setup.model, (writer.setup.summary_tokens, writer.encode(articles, targets))
+    merged = load_adapter(load_model(base, AutoModelForSeq2SeqLM), writer.adapter).merge_and_unload()
+    model = converted(merged, writer.tokenizer, folder)
+    baseline_s, theirs = min(
+        alone(_ctranslate2_job, model, base, n, *job) for n in {1, torch.get_num_threads()}
+    )
+    ours_s, ours = fastest_of_three(lambda: writer.greedy(articles, targets))
     wanted = exact.greedy(articles, targets)
     near = [corpus_chrf(written, [wanted]).score for written in (ours, theirs)]
     check = (
@@ -120,11 +134,10 @@ def _summarize_job(articles, target):
 
 
 def summarize(data, folder):
-    """Loading is not timed. Ours has a process of its own, so that its peak memory is its own."""
+    """Loading is not timed, and neither is the first article."""
     articles, target = news(data, "validation", 5)["article"].tolist(), 70
     pretrained = fetch_pretrained(SHIPPED / "ours")
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        ours_s, ours, peak_mb = pool.apply(_summarize_job, (articles, target))
+    ours_s, ours, peak_mb = alone(_summarize_job, articles, target)
     stock = stock_summarizer(SHIPPED / "ours", **pretrained)
     stock(articles[0], [target])
     baseline_s, theirs = timed(lambda: [stock(article, [target])[0].text for article in articles[1:]])
@@ -137,19 +150,24 @@ def summarize(data, folder):
 
 
 def lookahead(data, folder):
+    """Ours is the median of five whole runs, one after each plain batch, so that both meet the same load."""
     flan, articles = fetch_model(PROFILE.curve_model), news(data, "validation", 20)["article"]
     writer, model = Writer(None, Setup.of(flan, precision="float32")), load_model(flan, AutoModelForSeq2SeqLM)
     targets = [90, 70, 50, 30] * 5
     sources, fre_of, oracle, margins = writer.encode(articles, targets), writer.draft_scorer(articles), [], []
 
-    def plain():
-        for start in range(0, 20, 4):
-            part = slice(start, start + 4)
-            written, gaps = plain_lookahead(model, sources[part], targets[part], fre_of, 48)
-            oracle.extend(written), margins.extend(gaps)
+    def fast():
+        return Lookahead().decode(writer.network, sources, targets, fre_of, 48, 32)
 
-    baseline_s, _ = timed(plain)
-    ours_s, ours = timed(lambda: Lookahead().decode(writer.network, sources, targets, fre_of, 48, 32))
+    baseline_s, runs = 0, []
+    for part in (slice(start, start + 4) for start in range(0, 20, 4)):
+        seconds, (written, gaps) = timed(
+            partial(plain_lookahead, model, sources[part], targets[part], fre_of, 48)
+        )
+        baseline_s += seconds
+        oracle.extend(written), margins.extend(gaps)
+        runs.append(timed(fast))
+    ours_s, ours = sorted(runs)[len(runs) // 2]
     assert differences(ours, oracle, margins) == []
     same = sum(mine == theirs for mine, theirs in zip(ours, oracle, strict=True))
     yield row(
@@ -222,7 +240,8 @@ def nile_training(data, folder):
         entailment = predict(validation, design, adapter)["entailment"]
         return -np.log(entailment.where(validation["label"] == LABELS[0], 1 - entailment))
 
-    baseline_s, _ = timed(stock)
+    with warnings.catch_warnings(action="ignore"):  # PEFT notes that the base model is named by its folder
+        baseline_s, _ = timed(stock)
     check = loss_gap(losses(ours), losses(folder / "stock"), validation["group"])
     yield row("nile_training", "stock Trainer and PEFT at the same precision", baseline_s, ours_s, check)
 

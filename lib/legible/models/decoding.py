@@ -8,7 +8,7 @@ import torch
 
 from legible.models.loading import pad
 from legible.models.packing import Encodings, Example
-from legible.models.stepper import Stepper
+from legible.models.stepper import Row, Stepper
 
 
 def likeliest(logits: torch.Tensor, written: list[list[int]]) -> torch.Tensor:
@@ -23,23 +23,18 @@ def sampled(logits: torch.Tensor, written: list[list[int]], temperature: float =
 
 @torch.inference_mode()
 def generate(
-    stepper: Stepper,
+    model: Any,
     requests: Sequence[Example],
     tokens: int,
     choose: Callable[[torch.Tensor, list[list[int]]], torch.Tensor] = likeliest,
     known: Encodings | None = None,
 ) -> list[list[int]]:
     """Up to `tokens` tokens after each request's cue. Equal sources are encoded once, and a finished row leaves."""
-    sources = [request.source for request in requests]
-    memories = {source: stepper.encode(source, known) for source in dict.fromkeys(sources)}
-    start, end = stepper.model.generation_config.decoder_start_token_id, stepper.model.config.eos_token_id
+    stepper = Stepper(model, requests, len(requests), tokens, known)
     outputs: list[list[int]] = [[] for _ in requests]
-    last, running, place = [start] * len(requests), list(range(len(requests))), 0
+    last, running, place = [stepper.start] * len(requests), list(range(len(requests))), 0
     while running:
-        shared = [
-            (memories[source], len(list(rows))) for source, rows in groupby(running, sources.__getitem__)
-        ]
-        logits = stepper.step([(last[row], row, place) for row in running], shared)
+        logits = stepper.step([Row(row, last[row], row, place) for row in running])
         chosen = choose(logits, [outputs[row] for row in running])
         for row, token in zip(running, chosen.tolist(), strict=True):
             if place < len(requests[row].cue):
@@ -47,7 +42,7 @@ def generate(
             else:
                 last[row] = token
                 outputs[row].append(token)
-        running = [row for row in running if last[row] != end and len(outputs[row]) < tokens]
+        running = [row for row in running if last[row] != stepper.end and len(outputs[row]) < tokens]
         place += 1
     return outputs
 
@@ -85,23 +80,17 @@ class _Beam(NamedTuple):
 
 
 @torch.inference_mode()
-def beam_search(
-    stepper: Stepper, requests: Sequence[Example], width: int, tokens: int
-) -> list[list[Hypothesis]]:
+def beam_search(model: Any, requests: Sequence[Example], width: int, tokens: int) -> list[list[Hypothesis]]:
     """For each request, up to `width` hypotheses that end within `tokens` tokens.
 
     A hypothesis that ends keeps its place in the beam, so short ones cannot crowd out the rest.
-    `stepper` needs `width` slots for each request. Neighbouring requests with one source share its encoding.
     """
-    sources = [request.source for request in requests]
-    memories = {source: stepper.encode(source) for source in dict.fromkeys(sources)}
-    start, end = stepper.model.generation_config.decoder_start_token_id, stepper.model.config.eos_token_id
+    stepper = Stepper(model, requests, len(requests) * width, tokens)
+    start, end = stepper.start, stepper.end
     beams = [_Beam(request, request * width, [start], 0.0) for request in range(len(requests))]
     finished: list[list[Hypothesis]] = [[] for _ in requests]
     for place in range(tokens):
-        by_source = groupby(beams, lambda beam: sources[beam.request])
-        shared = [(memories[source], len(list(group))) for source, group in by_source]
-        logits = stepper.step([(beam.tokens[-1], beam.slot, place) for beam in beams], shared)
+        logits = stepper.step([Row(beam.request, beam.tokens[-1], beam.slot, place) for beam in beams])
         log_ps, choices = (part.tolist() for part in logits.float().log_softmax(-1).topk(width))
         grown = []
         for request, rows in groupby(enumerate(beams), lambda row: row[1].request):

@@ -23,8 +23,23 @@ def by_source(examples: Sequence[Example]) -> list[list[Example]]:
     return [list(group) for _, group in groupby(examples, lambda example: example.source)]
 
 
+@torch.no_grad()
 def encode(network: Any, source: Sequence[int]) -> torch.Tensor:
-    return network.get_encoder()(input_ids=torch.tensor([source], device=network.device))[0][0]
+    """The encoder's states for one source. transformers' T5 would copy each layer's attention scores three times."""
+    encoder, ids = network.get_encoder(), torch.tensor(source, device=network.device)
+    if network.config.model_type == "bart":
+        return encoder(input_ids=ids[None])[0][0]
+    layers, hidden = [block.layer for block in encoder.block], encoder.embed_tokens(ids)
+    bias = layers[0][0].SelfAttention.compute_bias(len(ids), len(ids))[0].contiguous()
+    scores = torch.empty_like(bias)
+    for first, feed_forward in layers:
+        own, normed = first.SelfAttention, first.layer_norm(hidden)
+        query, keys, values = (
+            p(normed).view(len(ids), len(bias), -1).transpose(0, 1) for p in (own.q, own.k, own.v)
+        )
+        torch.softmax(torch.bmm(query, keys.mT, out=scores).add_(bias), -1, out=scores)
+        hidden = feed_forward(hidden + own.o((scores @ values).transpose(0, 1).flatten(1)))
+    return encoder.final_layer_norm(hidden)
 
 
 def token_log_p(

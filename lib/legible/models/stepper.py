@@ -5,15 +5,20 @@ has its own position, and rows of one article share one set of keys.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import torch
 
 from legible.models.hub import ModelError
-from legible.models.linear import packed
-from legible.models.packing import Encodings, encode
+from legible.models.packing import Encodings, Example, encode
 
-Memory = list[tuple[torch.Tensor, torch.Tensor]]  # an article's cross-attention keys and values, by layer
+
+class Row(NamedTuple):
+    request: int  # its number among the stepper's
+    token: int
+    slot: int
+    position: int
 
 
 def check_steppable(config: Any) -> None:
@@ -24,11 +29,23 @@ def check_steppable(config: Any) -> None:
 
 
 class Stepper:
-    """Keeps the self-attention keys and values of `slots` sequences of up to `length` tokens."""
+    """Keeps the keys and values of `slots` sequences of up to `tokens` tokens after their cues, and of their sources.
 
-    def __init__(self, model: Any, slots: int, length: int) -> None:
+    At most `at_once` of the requests may be in one step, and by default all.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        requests: Sequence[Example],
+        slots: int,
+        tokens: int,
+        known: Encodings | None = None,
+        at_once: int | None = None,
+    ) -> None:
         check_steppable(model.config)
-        self.model = packed(model)
+        self.model, self.known, length = model, known, tokens + max(len(one.cue) for one in requests)
+        self.start, self.end = model.generation_config.decoder_start_token_id, model.config.eos_token_id
         self.decoder = self.model.get_decoder()
         self.is_t5 = model.config.model_type != "bart"
         if self.is_t5:
@@ -43,29 +60,59 @@ class Stepper:
         # By position, head and earlier position.
         self.bias = bias.detach().masked_fill(future[:, None], -torch.inf).to(model.dtype)
         self.cache = self.bias.new_zeros(len(self.layers), 2, slots, self.heads, length, width)
+        self.sources = list(dict.fromkeys(request.source for request in requests))
+        self.source_of = [self.sources.index(request.source) for request in requests]
+        room, longest = min(len(self.sources), at_once or len(requests)), max(map(len, self.sources))
+        self.memory = self.bias.new_zeros(len(self.layers), 2, room, self.heads, longest, width)
+        self.padding = self.bias.new_zeros(room, 1, 1, longest)
+        self.places: dict[int, int] = {}  # of the sources that are in `memory`
 
-    def encode(self, source: Sequence[int], known: Encodings | None = None) -> Memory:
-        states = known[tuple(source)] if known else encode(self.model, source)
-        memory = []
-        for layer in self.layers:
+    def _read(self, source: tuple[int, ...], place: int) -> None:
+        states = self.known[source] if self.known else encode(self.model, source)
+        self.padding[place, ..., : len(source)], self.padding[place, ..., len(source) :] = 0, -torch.inf
+        for depth, layer in enumerate(self.layers):
             cross = layer[1].EncDecAttention if self.is_t5 else layer.encoder_attn
-            projections = (cross.k, cross.v) if self.is_t5 else (cross.k_proj, cross.v_proj)
-            keys, values = (self._split(p(states)).transpose(0, 1).contiguous() for p in projections)
-            memory.append((keys, values))
-        return memory
+            for part, project in enumerate(
+                (cross.k, cross.v) if self.is_t5 else (cross.k_proj, cross.v_proj)
+            ):
+                self.memory[depth, part, place, :, : len(source)] = self._split(project(states)).transpose(
+                    0, 1
+                )
+
+    def _hold(self, sources: list[int]) -> None:
+        """Puts just these sources side by side at the front of `memory`, so that one product serves them all."""
+        free = sorted(set(range(len(sources))) - {self.places.get(source) for source in sources})
+        self.places = {source: self.places[source] for source in sources if source in self.places}
+        for source in sources:
+            if source not in self.places:
+                self._read(self.sources[source], self.places.setdefault(source, free.pop()))
+            elif (behind := self.places[source]) >= len(sources):
+                place = self.places[source] = free.pop()
+                self.memory[:, :, place], self.padding[place] = (
+                    self.memory[:, :, behind],
+                    self.padding[behind],
+                )
 
     def copy(self, source: int, target: int, length: int) -> None:
         self.cache[:, :, target, :, :length] = self.cache[:, :, source, :, :length]
 
-    def step(self, rows: list[tuple[int, int, int]], articles: list[tuple[Memory, int]]) -> torch.Tensor:
-        """The next token's logits for each (token, slot, position). `articles` has each one's count of rows."""
-        tokens, self._slots, self._positions = torch.tensor(rows, device=self.model.device).T
-        self._articles, self._reach = articles, max(position for _, _, position in rows) + 1
+    def step(self, rows: list[Row]) -> torch.Tensor:
+        """The next token's logits for each row."""
+        self._hold(list(dict.fromkeys(self.source_of[row.request] for row in rows)))
+        self._counts, numbered = [0] * len(self.places), []
+        for request, *row in rows:
+            place = self.places[self.source_of[request]]
+            numbered.append((*row, place, self._counts[place]))
+            self._counts[place] += 1
+        numbered += numbered[-1:] * (-len(rows) % 4)  # each new number of rows has its kernels compiled
+        columns = torch.tensor(numbered, device=self.model.device).T
+        tokens, self._slots, self._positions, self._places, self._turns = columns
+        self._reach = max(row.position for row in rows) + 1
         self._mask = self.bias[self._positions, :, None, : self._reach]
         hidden = self.decoder.embed_tokens(tokens)
         if self.is_t5:
-            return self.model.lm_head(self._t5(hidden))
-        return self.model.lm_head(self._bart(hidden)) + self.model.final_logits_bias
+            return self.model.lm_head(self._t5(hidden))[: len(rows)]
+        return self.model.lm_head(self._bart(hidden))[: len(rows)] + self.model.final_logits_bias
 
     def _t5(self, hidden: torch.Tensor) -> torch.Tensor:
         for depth, (first, second, feed_forward) in enumerate(self.layers):
@@ -94,11 +141,11 @@ class Stepper:
         return states.view(len(states), self.heads, -1)
 
     def _attend(
-        self, query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, bias: torch.Tensor | None = None
+        self, query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, bias: torch.Tensor
     ) -> torch.Tensor:
         # For a few queries, two plain products are up to four times as fast as PyTorch's fused attention.
         scores = (query if self.is_t5 else query * self.scale) @ keys.mT
-        return (scores if bias is None else scores + bias).softmax(-1) @ values
+        return scores.add_(bias).softmax(-1) @ values
 
     def _attend_self(self, depth: int, query: torch.Tensor, *key_and_value: torch.Tensor) -> torch.Tensor:
         seen = []
@@ -110,9 +157,13 @@ class Stepper:
 
     def _attend_article(self, depth: int, query: torch.Tensor) -> torch.Tensor:
         # An article's rows stand where a sequence of queries would, so that its keys are read once.
-        queries = self._split(query).transpose(0, 1).split([rows for _, rows in self._articles], dim=1)
-        attended = [
-            self._attend(rows, *memory[depth])
-            for rows, (memory, _) in zip(queries, self._articles, strict=True)
-        ]
-        return torch.cat(attended, dim=1).transpose(0, 1).flatten(1)
+        query, counts = self._split(query), self._counts
+        padded = query.new_zeros(len(counts), self.heads, max(counts), query.shape[-1])
+        padded[self._places, :, self._turns] = query
+        # One product serves all articles, unless a CPU would spend most of it on the padding rows.
+        sparse, end = query.is_cpu and max(counts) * len(counts) > 1.5 * len(query), 0
+        for rows, alike in groupby(counts if sparse else [max(counts)] * len(counts)):
+            start, end = end, end + len(list(alike))
+            queries, (keys, values) = padded[start:end, :, :rows], self.memory[depth, :, start:end]
+            queries.copy_(self._attend(queries, keys, values, self.padding[start:end]))
+        return padded[self._places, :, self._turns].flatten(1)

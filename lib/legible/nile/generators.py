@@ -21,7 +21,6 @@ from legible.models.linear import fuse_adapter, pack
 from legible.models.loading import clip, load_model, load_tokenizer, pad
 from legible.models.packing import Example, token_log_p
 from legible.models.resume import in_chunks
-from legible.models.stepper import Stepper
 from legible.models.training import Recipe, fit
 from legible.nile.mask_filling import fill_masks, mask_logits
 from legible.nile.processors import EXPLANATION_OF, LABEL_NAMES, LABELS, PAIR
@@ -146,8 +145,7 @@ class Generator:
         if self.kind == "masked":
             special = {"mask": self.tokenizer.mask_token_id, "end": self.end, "vocabulary": self.vocabulary}
             return fill_masks(self.network, requests, self.tokens, without_repeats, **special)
-        stepper = Stepper(self.network, len(requests), self.tokens + max(len(one.cue) for one in requests))
-        return generate(stepper, requests, self.tokens, without_repeats)
+        return generate(self.network, requests, self.tokens, without_repeats)
 
     def _continue(self, prompts: list[list[int]]) -> list[str]:
         def ban(ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:

@@ -10,15 +10,15 @@ import math
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
-from itertools import groupby
+from functools import partial
 from typing import Any
 
 import torch
 
 from legible.models.packing import Example
-from legible.models.stepper import Memory, Stepper
+from legible.models.stepper import Row, Stepper
 
+RIVALS, OWN_RIVALS = 72, 24  # rolled out at once: in all, and for one summary
 Rule = Callable[[float, float, float, float], float]
 
 
@@ -59,49 +59,50 @@ class Lookahead:
         batch_size: int,
     ) -> list[list[int]]:
         """The tokens written for each request. `fre_of(row, tokens)` scores a draft of that row's summary."""
-        lane_count, width = min(batch_size, len(requests)), 2 * self.k - 1  # a leader, and two places' rivals
-        stepper = Stepper(model, lane_count * width, tokens + max(len(request.cue) for request in requests))
-        encode = lru_cache(1)(stepper.encode)  # an article's requests are neighbours
-        waiting, free = deque(range(len(requests))), list(range(lane_count))
-        running: dict[int, tuple[int, Memory, _Search, list[_Branch]]] = {}
+        lanes = min(batch_size, len(requests))
+        slots = list(range(lanes * self.k + RIVALS))  # those that are free
+        stepper = Stepper(model, requests, len(slots), tokens, at_once=lanes)
+        waiting = deque(range(len(requests)))
+        running: dict[int, tuple[_Search, list[_Branch]]] = {}
         written: list[list[int]] = [[] for _ in requests]
+
+        def room() -> int:
+            """The fewer summaries are left, the further ahead each may work. One place's rivals always fit."""
+            return max(self.k - 1, min(OWN_RIVALS, RIVALS // (len(running) + len(waiting))))
+
         while waiting or running:
-            while waiting and free:
-                row, lane = waiting.popleft(), free.pop()
-                slots = range(lane * width, (lane + 1) * width)
-                source, cue, _ = requests[row]
-                search = self._search(stepper, slots, cue, partial(fre_of, row), targets[row], tokens)
-                running[lane] = (row, encode(source), search, next(search))
-            branches = [branch for *_, asked in running.values() for branch in asked]
-            articles = [list(lanes) for _, lanes in groupby(running.values(), lambda lane: id(lane[1]))]
+            while waiting and len(running) < lanes:
+                row, cue = waiting[0], requests[waiting[0]].cue
+                search = self._search(stepper, slots, room, cue, partial(fre_of, row), targets[row], tokens)
+                running[row] = (search, next(search))
+                waiting.popleft()
+            branches = [(row, branch) for row, (_, asked) in running.items() for branch in asked]
             logits = stepper.step(
-                [(branch.tokens[-1], branch.slot, len(branch.tokens) - 1) for branch in branches],
-                [(lanes[0][1], sum(len(asked) for *_, asked in lanes)) for lanes in articles],
+                [Row(row, one.tokens[-1], one.slot, len(one.tokens) - 1) for row, one in branches]
             )
             log_p, best = logits.float().log_softmax(-1).topk(self.k)
-            for branch, ids, values in zip(branches, best.tolist(), log_p.tolist(), strict=True):
+            for (_, branch), ids, values in zip(branches, best.tolist(), log_p.tolist(), strict=True):
                 branch.options.append(list(zip(ids, values, strict=True)))
                 branch.tokens.append(ids[0])
-            for lane, (row, memory, search, _) in list(running.items()):
+            for row, (search, _) in list(running.items()):
                 try:
-                    running[lane] = (row, memory, search, next(search))
+                    running[row] = (search, next(search))
                 except StopIteration as finished:
                     written[row] = finished.value
-                    del running[lane]
-                    free.append(lane)
+                    del running[row]
         return written
 
     def _search(
         self,
         stepper: Stepper,
-        slots: range,
+        slots: list[int],
+        room: Callable[[], int],
         cue: Sequence[int],
         fre_of: Callable[[list[int]], float],
         target: float,
         length: int,
     ) -> _Search:
-        special = stepper.model.generation_config
-        end, can_skip = stepper.model.config.eos_token_id, self._peaks_at(target)
+        end, can_skip = stepper.end, self._peaks_at(target)
 
         def roll_out(branches: list[_Branch]) -> Generator[list[_Branch], None, None]:
             while unfinished := [
@@ -114,14 +115,14 @@ class Lookahead:
         def worth(log_p: float, branch: _Branch) -> float:
             return self.rule(log_p, fre_of(branch.tokens[1 + len(cue) :]), target, self.weight)
 
-        leader = _Branch(slots[0], [special.decoder_start_token_id], [])
+        leader = _Branch(slots.pop(), [stepper.start], [])
         for token in cue:
             yield [leader]
             leader.tokens[-1] = token
         settled, limit = len(cue), len(cue) + length
         while settled < limit and (not settled or leader.tokens[settled] != end):
             # The leader usually wins, so the rivals of the next few places are rolled out together.
-            free, contests = [slot for slot in slots if slot != leader.slot], []
+            taken, contests, most = [leader.slot], [], room()
             for place in range(settled + 1, limit + 1):
                 leader.reach = min(place + self.n, limit)
                 yield from roll_out([leader])
@@ -132,15 +133,16 @@ class Lookahead:
                     for token, log_p in others
                     if not can_skip or self.rule(log_p, target, target, self.weight) > best
                 ]
-                if len(others) > len(free):
+                if len(taken) - 1 + len(others) > most:
                     break
                 rivals = []
                 for token, log_p in others:
-                    stepper.copy(leader.slot, slot := free.pop(), place)
+                    taken.append(slot := slots.pop())
+                    stepper.copy(leader.slot, slot, place)
                     tokens = [*leader.tokens[:place], token]
                     rivals.append((log_p, _Branch(slot, tokens, leader.options[:place], leader.reach)))
                 contests.append((best, rivals))
-                if leader.tokens[place] == end or not free:
+                if leader.tokens[place] == end or len(taken) > most:
                     break
             yield from roll_out([rival for _, rivals in contests for _, rival in rivals])
             for best, rivals in contests:
@@ -151,6 +153,8 @@ class Lookahead:
                 if winner is not leader:  # the later contests were about a text that is not written
                     leader = winner
                     break
+            slots.extend(slot for slot in taken if slot != leader.slot)
+        slots.append(leader.slot)
         return leader.tokens[1 + len(cue) : settled + 1]
 
     def _peaks_at(self, target: float) -> bool:

@@ -15,16 +15,14 @@ from torch.nn.utils.rnn import pad_sequence
 from legible.models.adapters import save_adapter
 from legible.models.decoding import generate, sampled
 from legible.models.device import autocast, processes
+from legible.models.linear import packed
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example, encode, token_log_p
-from legible.models.stepper import Stepper
 from legible.models.training import Learner, total, trainable
 from legible.summaries.instruct import Setup
 from legible.summaries.prompts import score_prompt
 from legible.summaries.rewards import Reward, gaussian_reward, reward_all
 from legible.text import fre_or_nan
-
-LONGEST_CUE = 16  # tokens
 
 
 def gae(
@@ -84,8 +82,7 @@ class Policy:
         self.reference = copy.deepcopy(self.network, frozen).requires_grad_(False)
         self.critic = torch.nn.Linear(self.network.config.hidden_size, 1, device=self.network.device)
         torch.nn.init.zeros_(self.critic.weight), torch.nn.init.zeros_(self.critic.bias)
-        rows, length = settings.prompts * settings.rollouts, setup.summary_tokens + LONGEST_CUE
-        self.stepper = Stepper(self.network.get_base_model(), rows, length)
+        self.sampler = packed(self.network.get_base_model())
 
     @torch.no_grad()
     def sample(self, articles: list[str], targets: list[int]) -> tuple[list[Example], list[str]]:
@@ -93,7 +90,7 @@ class Policy:
         requests = self.setup.encode(self.tokenizer, score_prompt, articles, targets)
         sources = {request.source for request in requests if self.setup.in_decoder}
         self.known = {source: encode(self.network, source) for source in sources}
-        outputs = generate(self.stepper, requests, self.setup.summary_tokens, sampled, self.known)
+        outputs = generate(self.sampler, requests, self.setup.summary_tokens, sampled, self.known)
         rollouts = [
             request._replace(output=output) for request, output in zip(requests, outputs, strict=True)
         ]

@@ -13,7 +13,6 @@ from legible.models.decoding import beam_search
 from legible.models.linear import pack
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example, token_log_p
-from legible.models.stepper import Stepper
 from legible.models.training import Recipe, fit
 
 INSTRUCTION = "Rewrite this sentence:"
@@ -89,8 +88,7 @@ class Rewriter:
         size = SENTENCES_AT_ONCE * len(CUES)
         for batch in (asked[start : start + size] for start in range(0, len(asked), size)):
             requests = [Example(tuple(sources[row]), self.cues[level]) for row, level in batch]
-            stepper = Stepper(self.network, len(batch) * BEAMS, REWRITE_TOKENS)
-            searched = beam_search(stepper, requests, BEAMS, REWRITE_TOKENS)
+            searched = beam_search(self.network, requests, BEAMS, REWRITE_TOKENS)
             for (row, level), found in zip(batch, searched, strict=True):
                 for tokens, log_p in found:
                     if self.tokenizer.unk_token_id not in tokens:  # it would vanish from a name or an amount

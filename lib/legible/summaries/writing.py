@@ -16,7 +16,6 @@ from legible.models.decoding import generate, sampled
 from legible.models.loading import load_tokenizer
 from legible.models.packing import Example
 from legible.models.resume import in_timed_chunks
-from legible.models.stepper import Stepper
 from legible.summaries.baselines import nearest
 from legible.summaries.instruct import Setup
 from legible.summaries.lookahead import Lookahead
@@ -44,9 +43,7 @@ class Writer:
         return self.tokenizer.decode(tokens, skip_special_tokens=True).strip()
 
     def _generate(self, requests: list[Example], **options: Any) -> list[str]:
-        longest = self.setup.summary_tokens + max(len(request.cue) for request in requests)
-        stepper = Stepper(self.network, len(requests), longest)
-        return list(map(self.text, generate(stepper, requests, self.setup.summary_tokens, **options)))
+        return list(map(self.text, generate(self.network, requests, self.setup.summary_tokens, **options)))
 
     def greedy(self, articles: Sequence[str], targets: Sequence[float]) -> list[str]:
         return self._generate(self.encode(articles, targets))
@@ -54,8 +51,7 @@ class Writer:
     def continuation(self, article: str, target: float, start: Sequence[int], tokens: int) -> str:
         """The text of the tokens `start`, and of up to `tokens` likeliest ones after them."""
         [(source, cue, _)] = self.encode([article], [target])
-        stepper = Stepper(self.network, 1, len(cue) + len(start) + tokens)
-        return self.text([*start, *generate(stepper, [Example(source, [*cue, *start])], tokens)[0]])
+        return self.text([*start, *generate(self.network, [Example(source, [*cue, *start])], tokens)[0]])
 
     @torch.no_grad()
     def candidates(
