@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.functional import rms_norm
 
 from legible.models.hub import ModelError
 from legible.models.packing import Encodings, Example, encode
@@ -51,6 +52,7 @@ class Stepper:
         if self.is_t5:
             self.layers = [block.layer for block in self.decoder.block]
             self.heads, width = model.config.num_heads, model.config.d_kv
+            self.scale = 1.0
             bias = self.layers[0][0].SelfAttention.compute_bias(length, length)[0].transpose(0, 1)
         else:
             self.layers, self.heads = list(self.decoder.layers), model.config.decoder_attention_heads
@@ -64,7 +66,7 @@ class Stepper:
         self.source_of = [self.sources.index(request.source) for request in requests]
         room, longest = min(len(self.sources), at_once or len(requests)), max(map(len, self.sources))
         self.memory = self.bias.new_zeros(len(self.layers), 2, room, self.heads, longest, width)
-        self.padding = self.bias.new_zeros(room, 1, 1, longest)
+        self.padding = self.bias.new_zeros(room, self.heads, 1, longest)
         self.places: dict[int, int] = {}  # of the sources that are in `memory`
 
     def _read(self, source: tuple[int, ...], place: int) -> None:
@@ -108,19 +110,22 @@ class Stepper:
         columns = torch.tensor(numbered, device=self.model.device).T
         tokens, self._slots, self._positions, self._places, self._turns = columns
         self._reach = max(row.position for row in rows) + 1
-        self._mask = self.bias[self._positions, :, None, : self._reach]
+        self._mask = self.bias[self._positions, :, None, : self._reach].flatten(0, 1)
         hidden = self.decoder.embed_tokens(tokens)
         if self.is_t5:
             return self.model.lm_head(self._t5(hidden))[: len(rows)]
         return self.model.lm_head(self._bart(hidden))[: len(rows)] + self.model.final_logits_bias
 
     def _t5(self, hidden: torch.Tensor) -> torch.Tensor:
-        for depth, (first, second, feed_forward) in enumerate(self.layers):
-            own, cross, normed = first.SelfAttention, second.EncDecAttention, first.layer_norm(hidden)
-            hidden = hidden + own.o(self._attend_self(depth, own.q(normed), own.k(normed), own.v(normed)))
-            hidden = hidden + cross.o(self._attend_article(depth, cross.q(second.layer_norm(hidden))))
-            hidden = feed_forward(hidden)
-        hidden = self.decoder.final_layer_norm(hidden)
+        def normed(norm: Any) -> torch.Tensor:  # T5's own takes seven calls
+            return rms_norm(hidden, norm.weight.shape, norm.weight, norm.variance_epsilon)
+
+        for depth, (first, second, third) in enumerate(self.layers):
+            own, cross, read = first.SelfAttention, second.EncDecAttention, normed(first.layer_norm)
+            hidden += own.o(self._attend_self(depth, own.q(read), own.k(read), own.v(read)))
+            hidden += cross.o(self._attend_article(depth, cross.q(normed(second.layer_norm))))
+            hidden += third.DenseReluDense(normed(third.layer_norm))
+        hidden = normed(self.decoder.final_layer_norm)
         if getattr(self.model.config, "scale_decoder_outputs", False):
             hidden = hidden * self.model.config.d_model**-0.5
         return hidden
@@ -140,30 +145,31 @@ class Stepper:
     def _split(self, states: torch.Tensor) -> torch.Tensor:
         return states.view(len(states), self.heads, -1)
 
-    def _attend(
-        self, query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, bias: torch.Tensor
-    ) -> torch.Tensor:
+    def _attend(self, query: torch.Tensor, keys_and_values: Any, bias: torch.Tensor) -> torch.Tensor:
         # For a few queries, two plain products are up to four times as fast as PyTorch's fused attention.
-        scores = (query if self.is_t5 else query * self.scale) @ keys.mT
-        return scores.add_(bias).softmax(-1) @ values
+        keys, values = keys_and_values
+        return torch.baddbmm(bias, query, keys.mT, alpha=self.scale).softmax(-1).bmm(values)
 
     def _attend_self(self, depth: int, query: torch.Tensor, *key_and_value: torch.Tensor) -> torch.Tensor:
         seen = []
         for store, new in zip(self.cache[depth], key_and_value, strict=True):
             store[self._slots, :, self._positions] = self._split(new)
-            seen.append(store[:, :, : self._reach].index_select(0, self._slots))
-        query = self._split(query)[:, :, None]
-        return self._attend(query, seen[0], seen[1], self._mask).flatten(1)
+            seen.append(store[:, :, : self._reach].index_select(0, self._slots).flatten(0, 1))
+        return self._attend(self._split(query).flatten(0, 1)[:, None], seen, self._mask).view_as(query)
 
     def _attend_article(self, depth: int, query: torch.Tensor) -> torch.Tensor:
         # An article's rows stand where a sequence of queries would, so that its keys are read once.
         query, counts = self._split(query), self._counts
         padded = query.new_zeros(len(counts), self.heads, max(counts), query.shape[-1])
         padded[self._places, :, self._turns] = query
+        queries, memory, padding = (
+            padded.flatten(0, 1),
+            self.memory[depth].flatten(1, 2),
+            self.padding.flatten(0, 1),
+        )
         # One product serves all articles, unless a CPU would spend most of it on the padding rows.
         sparse, end = query.is_cpu and max(counts) * len(counts) > 1.5 * len(query), 0
         for rows, alike in groupby(counts if sparse else [max(counts)] * len(counts)):
-            start, end = end, end + len(list(alike))
-            queries, (keys, values) = padded[start:end, :, :rows], self.memory[depth, :, start:end]
-            queries.copy_(self._attend(queries, keys, values, self.padding[start:end]))
+            part = slice(end, end := end + self.heads * len(list(alike)))
+            queries[part, :rows] = self._attend(queries[part, :rows], memory[:, part], padding[part])
         return padded[self._places, :, self._turns].flatten(1)
