@@ -1,11 +1,11 @@
-# The published run: real data, cut to an estimated seven hours on two cores. It scores the test sets.
+# The published run: real data, cut to an estimated eight hours on two cores. It scores the test sets.
 # quick.yaml explains each setting.
 base: quick
 
 split: test
 nli_split: test
 minutes:
-  {01_data: 0.8, 02_instruct: 60, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 160,
+  {01_data: 0.8, 02_instruct: 100, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 160,
    07_translation_errors: 70}
 
 articles: cnn_dailymail
@@ -24,6 +24,7 @@ few_articles: 50
 judged_articles: 25
 example_articles: 3
 instruct_rate: 2e-3
+curve_examples: [512, 1024, 2048, 4096]
 ppo_steps: 64
 ppo_prompts: 8
 ppo_rate: 3e-4

@@ -116,6 +116,9 @@ class Study:
     def table(self, name):
         return pd.read_csv(self.out / "tables" / f"{name}.csv")
 
+    def scores(self, name):
+        return pd.read_parquet(self.out / "scores" / f"{name}.parquet")
+
     def files(self, *folders):
         return {
             p.relative_to(self.out): p.read_bytes() for name in folders for p in (self.out / name).iterdir()

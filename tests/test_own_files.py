@@ -134,8 +134,8 @@ def test_the_study_runs_on_a_users_files_and_follows_a_change_to_them(fresh, art
     fresh.profile.write_text(yaml.safe_dump(files | options))
 
     assert "articles: 1 row(s) dropped: no reference summary" in fresh.run(cwd=fresh.folder.parent)
-    assert fresh.table("article_splits")["rows"].sum() == 48
-    assert fresh.table("reader_notes").query("corpus == 'articles'")["rows"].tolist() == [1]
+    assert fresh.scores("01_article_splits")["rows"].sum() == 48
+    assert fresh.scores("01_articles_notes")["rows"].tolist() == [1]
     assert fresh.table("instruct_control")["articles_cut"].tolist() == [3] * 3
     assert set(fresh.table("translation_effect")["test_text"]) == {"english", "natural"}
     assert (fresh.out / "scores/07_audit_sound.parquet").exists()
@@ -151,7 +151,7 @@ def test_the_study_runs_on_a_users_files_and_follows_a_change_to_them(fresh, art
 
     news.iloc[2:].to_excel(fresh.folder / "news.xlsx", index=False)
     printed = fresh.run("--only", "01")
-    assert fresh.table("article_splits")["rows"].sum() == 46
+    assert fresh.scores("01_article_splits")["rows"].sum() == 46
     assert (
         "02_instruct is stale: its input articles has changed" in printed
         and "06_korean_nile is" not in printed

@@ -56,6 +56,11 @@ def test_the_readmes_figures_of_control_are_the_tables():
     assert with_interval(gain, "difference") in README
 
 
+def test_the_readmes_figures_of_the_control_curve_are_the_tables():
+    last = table("control_curve", "examples", "references", "prompt").loc[4096]
+    assert len(last) == 4 and all(with_interval(row, "fre_r", ".2f") in README for _, row in last.iterrows())
+
+
 def test_the_readmes_figures_of_the_metrics_are_the_tables():
     validity = table("metric_validity", "data", "metric")
     for key in [("qags", "consistency"), ("qags", "copied"), ("cefr", "predicted_easiness"), ("cefr", "fre")]:

@@ -247,4 +247,4 @@ def test_the_kernel_is_the_interpreter_that_started_the_run(fresh):
         json.dumps({"argv": ["false"], "display_name": "Other", "language": "python"})
     )
     fresh.run("--only", "1", env=fresh.environment | {"JUPYTER_PATH": os.fspath(fresh.folder / "jupyter")})
-    assert fresh.table("article_splits")["groups"].tolist() == [32, 8, 8]
+    assert fresh.scores("01_article_splits")["groups"].tolist() == [32, 8, 8]

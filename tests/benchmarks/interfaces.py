@@ -42,7 +42,7 @@ CALLS = {  # the kind of input, the smaller number of rows, and the command
     "explain, Korean": ("Korean pairs", 3, EXPLAIN),
     "legible --help": ("", 0, [LEGIBLE, "--help"]),
     "legible run cpu --replay": ("", 0, [LEGIBLE, "run", "cpu", "--replay", "--out", "run"]),
-    "legible run quick, cached": ("", 0, [LEGIBLE, "run", "quick", "--out", "run"]),
+    "legible run quick --only 03, cached": ("", 0, [LEGIBLE, "run", "--only", "03", "--out", "run"]),
 }
 
 
