@@ -57,7 +57,7 @@ class Stepper:
         else:
             self.layers, self.heads = list(self.decoder.layers), model.config.decoder_attention_heads
             width = model.config.d_model // self.heads
-            self.scale, bias = width**-0.5, torch.zeros(length, 1, length, device=model.device)
+            self.scale, bias = width**-0.5, torch.zeros(length, self.heads, length, device=model.device)
         future = torch.ones(length, length, dtype=torch.bool, device=model.device).triu(1)
         # By position, head and earlier position.
         self.bias = bias.detach().masked_fill(future[:, None], -torch.inf).to(model.dtype)
