@@ -9,6 +9,7 @@ from plain import differences, plain_lookahead
 from legible.models.decoding import generate, sampled
 from legible.models.device import processes
 from legible.models.hub import ModelError
+from legible.models.linear import pack
 from legible.models.packing import Example
 from legible.models.stepper import Stepper
 from legible.summaries.instruct import Setup
@@ -47,6 +48,7 @@ def job(seed):
 def test_writes_the_plain_algorithms_tokens_at_any_batch_size(family, seed):
     model, (requests, targets, settings) = random_model(family, seed), job(seed)
     oracle, margins = plain_lookahead(model, requests, targets, erratic_fre, 12, **settings)
+    model = pack(model.requires_grad_(False))  # as a loaded summarizer is
     for batch_size in (1, 2, 8):
         ours = Lookahead(**settings).decode(model, requests, targets, erratic_fre, 12, batch_size)
         assert differences(ours, oracle, margins) == []

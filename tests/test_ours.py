@@ -115,9 +115,8 @@ def test_the_stored_selector_gives_scikit_learns_probabilities(models, articles)
     spread = np.r_[features.std(0)[: -selector.POSITIONS], [0.1] * selector.POSITIONS]
     scaled, contexts = (features - features.mean(0)) / spread, np.concatenate(roles["context"].tolist())
     plain = LogisticRegression(C=selector.PENALTY, max_iter=500).fit(scaled, contexts)
-    adapted = ours.Summarizer(
-        models / "ours", models / "t5", models / "nli"
-    )  # its selector must ignore the adapter
+    # Its selector shares the rewriter's encoder, and must ignore the adapter.
+    adapted = ours.Summarizer(models / "ours", models / "t5", models / "nli")
     found = pd.DataFrame(adapted.selector(split_sentences(roles["source"][0])))
     assert found[plain.classes_].to_numpy() == pytest.approx(
         plain.predict_proba(scaled[: len(found)]), abs=0.01

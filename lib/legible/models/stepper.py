@@ -74,12 +74,9 @@ class Stepper:
         self.padding[place, ..., : len(source)], self.padding[place, ..., len(source) :] = 0, -torch.inf
         for depth, layer in enumerate(self.layers):
             cross = layer[1].EncDecAttention if self.is_t5 else layer.encoder_attn
-            for part, project in enumerate(
-                (cross.k, cross.v) if self.is_t5 else (cross.k_proj, cross.v_proj)
-            ):
-                self.memory[depth, part, place, :, : len(source)] = self._split(project(states)).transpose(
-                    0, 1
-                )
+            projections = (cross.k, cross.v) if self.is_t5 else (cross.k_proj, cross.v_proj)
+            for store, project in zip(self.memory[depth], projections, strict=True):
+                store[place, :, : len(source)] = self._split(project(states)).transpose(0, 1)
 
     def _hold(self, sources: list[int]) -> None:
         """Puts just these sources side by side at the front of `memory`, so that one product serves them all."""
@@ -90,10 +87,8 @@ class Stepper:
                 self._read(self.sources[source], self.places.setdefault(source, free.pop()))
             elif (behind := self.places[source]) >= len(sources):
                 place = self.places[source] = free.pop()
-                self.memory[:, :, place], self.padding[place] = (
-                    self.memory[:, :, behind],
-                    self.padding[behind],
-                )
+                self.memory[:, :, place] = self.memory[:, :, behind]
+                self.padding[place] = self.padding[behind]
 
     def copy(self, source: int, target: int, length: int) -> None:
         self.cache[:, :, target, :, :length] = self.cache[:, :, source, :, :length]
@@ -162,11 +157,8 @@ class Stepper:
         query, counts = self._split(query), self._counts
         padded = query.new_zeros(len(counts), self.heads, max(counts), query.shape[-1])
         padded[self._places, :, self._turns] = query
-        queries, memory, padding = (
-            padded.flatten(0, 1),
-            self.memory[depth].flatten(1, 2),
-            self.padding.flatten(0, 1),
-        )
+        queries, padding = padded.flatten(0, 1), self.padding.flatten(0, 1)
+        memory = self.memory[depth].flatten(1, 2)
         # One product serves all articles, unless a CPU would spend most of it on the padding rows.
         sparse, end = query.is_cpu and max(counts) * len(counts) > 1.5 * len(query), 0
         for rows, alike in groupby(counts if sparse else [max(counts)] * len(counts)):

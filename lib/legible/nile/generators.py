@@ -82,9 +82,9 @@ class Generator:
         with warnings.catch_warnings(action="ignore"):  # PEFT's advice on tied weights would ruin Flan-T5
             network = load_adapter(generator.network, adapter).merge_and_unload().requires_grad_(False)
         generator.vocabulary = stored["vocabulary"]
-        generator.network = pack(network) if generator.kind == "seq2seq" else network
-        if generator.kind == "masked":
-            network.base_model.encoder = pack(network.base_model.encoder)
+        generator.network = network
+        if generator.kind != "causal":  # a masked model's output layer is read by its weights
+            pack(network if generator.kind == "seq2seq" else network.base_model.encoder)
         return generator
 
     def _ids(self, texts: Sequence[str]) -> list[list[int]]:

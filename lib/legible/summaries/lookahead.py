@@ -60,7 +60,7 @@ class Lookahead:
     ) -> list[list[int]]:
         """The tokens written for each request. `fre_of(row, tokens)` scores a draft of that row's summary."""
         lanes = min(batch_size, len(requests))
-        slots = list(range(lanes * self.k + RIVALS))  # those that are free
+        slots = list(range(lanes * self.k + min(RIVALS, lanes * OWN_RIVALS)))  # those that are free
         stepper = Stepper(model, requests, len(slots), tokens, at_once=lanes)
         waiting = deque(range(len(requests)))
         running: dict[int, tuple[_Search, list[_Branch]]] = {}

@@ -69,10 +69,9 @@ class Rewriter:
     def __init__(self, model: Path, adapter: Path) -> None:
         self.tokenizer = load_tokenizer(model)
         network = load_adapter(load_seq2seq(model), adapter).get_base_model()
+        # The encoder's adapter is kept apart, since the selector reads without it.
         for part in network.decoder.modules():
-            if isinstance(
-                part, LoraLayer
-            ):  # the encoder's are kept apart, since the selector reads without them
+            if isinstance(part, LoraLayer):
                 part.merge()
         self.network = pack(network.requires_grad_(False))
         self.cues = {
