@@ -30,7 +30,10 @@ def encode(network: Any, source: Sequence[int]) -> torch.Tensor:
     if network.config.model_type == "bart":
         return encoder(input_ids=ids[None])[0][0]
     layers, hidden = [block.layer for block in encoder.block], encoder.embed_tokens(ids)
-    bias = layers[0][0].SelfAttention.compute_bias(len(ids), len(ids))[0].contiguous()
+    # The bias depends on distance alone, so its first row and column give all of it.
+    by_distance = layers[0][0].SelfAttention.compute_bias
+    line = torch.cat([by_distance(len(ids), 1)[0, :, 1:, 0].flip(1), by_distance(1, len(ids))[0, :, 0]], 1)
+    bias = line.unfold(1, len(ids), 1).index_select(1, torch.arange(len(ids), device=ids.device).flip(0))
     scores = torch.empty_like(bias)
     for first, feed_forward in layers:
         own, normed = first.SelfAttention, first.layer_norm(hidden)

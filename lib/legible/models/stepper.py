@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 import torch
-from torch.nn.functional import rms_norm
+from torch.nn.functional import embedding, embedding_bag, rms_norm
 
 from legible.models.hub import ModelError
 from legible.models.packing import Encodings, Example, encode
@@ -62,12 +62,14 @@ class Stepper:
         # By position, head and earlier position.
         self.bias = bias.detach().masked_fill(future[:, None], -torch.inf).to(model.dtype)
         self.cache = self.bias.new_zeros(len(self.layers), 2, slots, self.heads, length, width)
+        self._cells = torch.arange(slots * self.heads * length, device=model.device).view(slots, -1, length)
         self.sources = list(dict.fromkeys(request.source for request in requests))
         self.source_of = [self.sources.index(request.source) for request in requests]
         room, longest = min(len(self.sources), at_once or len(requests)), max(map(len, self.sources))
-        self.memory = self.bias.new_zeros(len(self.layers), 2, room, self.heads, longest, width)
+        self.keys = self.bias.new_zeros(len(self.layers), room, self.heads, longest, width)
+        self.values = self.bias.new_zeros(self.keys.mT.shape)  # a CPU reads them faster transposed
         self.padding = self.bias.new_zeros(room, self.heads, 1, longest)
-        self.places: dict[int, int] = {}  # of the sources that are in `memory`
+        self.places: dict[int, int] = {}  # of the sources whose keys and values are held
 
     def _read(self, source: tuple[int, ...], place: int) -> None:
         states = self.known[source] if self.known else encode(self.model, source)
@@ -75,11 +77,11 @@ class Stepper:
         for depth, layer in enumerate(self.layers):
             cross = layer[1].EncDecAttention if self.is_t5 else layer.encoder_attn
             projections = (cross.k, cross.v) if self.is_t5 else (cross.k_proj, cross.v_proj)
-            for store, project in zip(self.memory[depth], projections, strict=True):
-                store[place, :, : len(source)] = self._split(project(states)).transpose(0, 1)
+            for store, project in zip((self.keys, self.values.mT), projections, strict=True):
+                store[depth, place, :, : len(source)] = self._split(project(states)).transpose(0, 1)
 
     def _hold(self, sources: list[int]) -> None:
-        """Puts just these sources side by side at the front of `memory`, so that one product serves them all."""
+        """Puts just these sources side by side at the front of their stores, so that one product serves them all."""
         free = sorted(set(range(len(sources))) - {self.places.get(source) for source in sources})
         self.places = {source: self.places[source] for source in sources if source in self.places}
         for source in sources:
@@ -87,8 +89,8 @@ class Stepper:
                 self._read(self.sources[source], self.places.setdefault(source, free.pop()))
             elif (behind := self.places[source]) >= len(sources):
                 place = self.places[source] = free.pop()
-                self.memory[:, :, place] = self.memory[:, :, behind]
-                self.padding[place] = self.padding[behind]
+                for store in (self.keys, self.values, self.padding[None]):
+                    store[:, place] = store[:, behind]
 
     def copy(self, source: int, target: int, length: int) -> None:
         self.cache[:, :, target, :, :length] = self.cache[:, :, source, :, :length]
@@ -106,6 +108,7 @@ class Stepper:
         tokens, self._slots, self._positions, self._places, self._turns = columns
         self._reach = max(row.position for row in rows) + 1
         self._mask = self.bias[self._positions, :, None, : self._reach].flatten(0, 1)
+        self._earlier = self._cells[:, :, : self._reach][self._slots].flatten(0, 1)
         hidden = self.decoder.embed_tokens(tokens)
         if self.is_t5:
             return self.model.lm_head(self._t5(hidden))[: len(rows)]
@@ -140,28 +143,36 @@ class Stepper:
     def _split(self, states: torch.Tensor) -> torch.Tensor:
         return states.view(len(states), self.heads, -1)
 
-    def _attend(self, query: torch.Tensor, keys_and_values: Any, bias: torch.Tensor) -> torch.Tensor:
-        # For a few queries, two plain products are up to four times as fast as PyTorch's fused attention.
-        keys, values = keys_and_values
-        return torch.baddbmm(bias, query, keys.mT, alpha=self.scale).softmax(-1).bmm(values)
-
     def _attend_self(self, depth: int, query: torch.Tensor, *key_and_value: torch.Tensor) -> torch.Tensor:
-        seen = []
         for store, new in zip(self.cache[depth], key_and_value, strict=True):
             store[self._slots, :, self._positions] = self._split(new)
-            seen.append(store[:, :, : self._reach].index_select(0, self._slots).flatten(0, 1))
-        return self._attend(self._split(query).flatten(0, 1)[:, None], seen, self._mask).view_as(query)
+        keys, values = self.cache[depth].flatten(1, 3)
+        queries = self._split(query).flatten(0, 1)[:, None]
+        scores = torch.baddbmm(self._mask, queries, embedding(self._earlier, keys).mT, alpha=self.scale)
+        # A bag sums the values where they lie, without gathering them first.
+        summed = embedding_bag(self._earlier, values, mode="sum", per_sample_weights=scores[:, 0].softmax(-1))
+        return summed.view_as(query)
+
+    def _attend(
+        self, query: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, bias: torch.Tensor
+    ) -> torch.Tensor:
+        """For a few queries, plain products beat PyTorch's fused attention, and more so with the long factor first."""
+        few = query.shape[1] <= 6
+        scores = keys.bmm(query.mT).mT.contiguous() if few else query.bmm(keys.mT)
+        weights = bias.add(scores, alpha=self.scale).softmax(-1)
+        return values.bmm(weights.mT).mT if few and values.dtype == torch.float32 else weights.bmm(values.mT)
 
     def _attend_article(self, depth: int, query: torch.Tensor) -> torch.Tensor:
         # An article's rows stand where a sequence of queries would, so that its keys are read once.
         query, counts = self._split(query), self._counts
         padded = query.new_zeros(len(counts), self.heads, max(counts), query.shape[-1])
         padded[self._places, :, self._turns] = query
-        queries, padding = padded.flatten(0, 1), self.padding.flatten(0, 1)
-        memory = self.memory[depth].flatten(1, 2)
+        queries, *held = (
+            one.flatten(0, 1) for one in (padded, self.keys[depth], self.values[depth], self.padding)
+        )
         # One product serves all articles, unless a CPU would spend most of it on the padding rows.
         sparse, end = query.is_cpu and max(counts) * len(counts) > 1.5 * len(query), 0
         for rows, alike in groupby(counts if sparse else [max(counts)] * len(counts)):
             part = slice(end, end := end + self.heads * len(list(alike)))
-            queries[part, :rows] = self._attend(queries[part, :rows], memory[:, part], padding[part])
+            queries[part, :rows] = self._attend(queries[part, :rows], *(one[part] for one in held))
         return padded[self._places, :, self._turns].flatten(1)
