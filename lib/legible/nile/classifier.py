@@ -20,7 +20,7 @@ from legible.models.adapters import base_name, load_adapter, save_adapter
 from legible.models.device import autocast, choose_precision
 from legible.models.encoder import as_bias, distance_embeddings, is_supported, run_layer
 from legible.models.hub import ModelError, Pretrained
-from legible.models.linear import fuse_adapter, pack
+from legible.models.linear import fuse_adapter, pack, view
 from legible.models.loading import clip, load_model, load_tokenizer, pad
 from legible.models.training import Recipe, fit
 from legible.nile.controls import shuffled
@@ -74,6 +74,7 @@ def _label_outputs(model: Path) -> list[int]:
 
 def _load(model: Path, precision: str) -> Any:
     check_encoder(model)
+    torch.manual_seed(0)  # for any weights that the checkpoint lacks
     new_head = {} if _label_outputs(model) else {"num_labels": 2, "ignore_mismatched_sizes": True}
     return load_model(model, AutoModelForSequenceClassification, getattr(torch, precision), **new_head)
 
@@ -83,7 +84,8 @@ class FrozenLayers:
 
     def __init__(self, encoder: Path, layers: int, precision: str) -> None:
         self.tokenizer = load_tokenizer(encoder)
-        self.base = _load(encoder, precision).base_model.requires_grad_(False)
+        self.network = _load(encoder, precision).requires_grad_(False)
+        self.base = self.network.base_model
         self.layers = pack(self.base.encoder.layer[:-layers])
         self.forget()
 
@@ -130,7 +132,7 @@ class Classifier:
         self.frozen = _frozen_layers(design.encoder.folder, design.layers, self.precision, saved_at)
         self.tokenizer = self.frozen.tokenizer
         torch.manual_seed(seed)
-        self.network = _load(design.encoder.folder, self.precision)
+        self.network = view(self.frozen.network)
         self.outputs = _label_outputs(design.encoder.folder) or [0, 1]
         first, depth = len(self.frozen.layers), self.network.config.num_hidden_layers
         if adapter:
@@ -144,6 +146,9 @@ class Classifier:
                 r=RANK, lora_alpha=ALPHA, target_modules=matrices, modules_to_save=whole, task_type="SEQ_CLS"
             )
             self.tuned = get_peft_model(self.network, lora)
+            for weight in self.network.classifier.parameters() if whole else ():
+                if weight.requires_grad and weight.dim() == 2:  # each seed draws a head of its own
+                    torch.nn.init.normal_(weight, std=self.network.config.initializer_range)
         for weight in fuse_adapter(self.tuned.eval()).parameters():  # PEFT leaves the head in bfloat16
             weight.data = weight.data.float() if weight.requires_grad else weight.data
 
