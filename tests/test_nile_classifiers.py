@@ -79,6 +79,20 @@ def test_an_answer_is_the_same_when_no_frozen_states_can_be_kept(models, monkeyp
     assert 0 < sum(states.nbytes for states in classifier.frozen.kept.values()) <= 10_000
 
 
+@pytest.mark.parametrize("encoder", ["nli", "bert"])
+def test_training_one_classifier_changes_no_other_on_its_encoder(encoder, models, tmp_path):
+    own, rows = design(models / encoder), ENGLISH[:16]
+
+    def untrained(seed):
+        return Classifier(own, None, "float32", seed).predict(rows)["entailment"].tolist()
+
+    before = untrained(0)
+    adapter = train_classifier(rows, own, Recipe(2, 4, 1e-2, precision="float32"), tmp_path)["model"]
+    assert predict(rows, own, adapter, "float32")["entailment"].tolist() != before
+    assert untrained(0) == before
+    assert (untrained(1) == before) == (encoder == "nli")  # only a new head depends on the seed
+
+
 @pytest.mark.parametrize("processor", [independent, aggregate, append])
 def test_a_processor_learns_to_follow_telling_explanations(processor, models, tmp_path):
     own, rows = design(models / "nli", "nile_ph", processor), TELLING.query("split == 'test'")
