@@ -66,7 +66,6 @@ nli_ablations: [premise_only, hypothesis_only, gold, nearest, in_fold, filtered,
 generator_per_label: true
 generator_batch: 32
 trained_layers: 0
-pair_model_layers: 0
 explained_folds: 2
 nli_tokens: 96
 nli_batch: 32
@@ -76,4 +75,5 @@ english_generator_rate: 5e-4  # adapters need about ten times NILE's rates
 korean_generator_epochs: 3
 korean_generator_rate: 2e-4
 classifier_epochs: 3
+post_hoc_epochs: 3
 classifier_rate: 2e-4

@@ -84,7 +84,7 @@ raters: 12
 rater_minutes: 30
 
 # Inference. A generator is a T5, mT5 or BART, a causal model, or a BERT or RoBERTa that fills masks.
-nile_models: train       # or shipped, to score the shipped generators and classifiers on FLUTE as they are
+nile_generators: train   # or shipped, to explain FLUTE with the shipped generators as they are
 english_generator: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
 korean_generator: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
 english_encoder: &mdeberta  # of the classifiers: a BERT, RoBERTa, ELECTRA or DeBERTa-v3
@@ -103,11 +103,11 @@ english_generator_epochs: 1
 english_generator_rate: 1e-4
 korean_generator_epochs: 1
 korean_generator_rate: 1e-4
-trained_layers: 4        # a classifier trains only its encoder's last layers; 0 is all
-pair_model_layers: 4     # likewise, for `ours_baseline`
+trained_layers: 6        # a classifier trains only its encoder's last layers; 0 is all
 nli_batch: 16            # of a classifier
 nli_seeds: [0]           # the baselines and nile_ns with append train on each; the rest on the first
-classifier_epochs: 1
+classifier_epochs: 1     # of a classifier that reads the pair
+post_hoc_epochs: 1       # of nile_ph, whose task is new to its encoder
 classifier_rate: 2e-4
 nli_ablations: [hypothesis_only, gold]  # also premise_only, nearest, in_fold, filtered, negatives
 

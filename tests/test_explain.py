@@ -1,9 +1,7 @@
 """`legible.explain`, on a tiny run's models and on the shipped ones."""
 
 import math
-import shutil
 import unicodedata
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -11,10 +9,12 @@ from conftest import ROOT
 from sacrebleu import sentence_chrf
 
 import legible
+from legible.models.hub import Pretrained
 from legible.nile import api
-from legible.nile.processors import append
+from legible.nile.crossfit import with_folds
+from legible.nile.processors import LABELS, append
 from legible.nile.quality import WITHHELD
-from legible.study import explaining, inputs
+from legible.study import explaining
 from legible.study.profile import StudyError
 from legible.study.run import Run
 
@@ -79,33 +79,38 @@ def test_a_long_text_is_cut_with_a_warning_and_a_wrong_folder_is_refused(finishe
         legible.explain("It rained.", "It was dry.", finished.out)
 
 
-@pytest.mark.parametrize(("changes", "count"), [({}, 1), ({"nli": "flute"}, 0), ({"adapters": "new"}, 0)])
-def test_no_run_on_flute_continues_from_a_generator_that_has_seen_it(changes, count):
-    assert len(explaining._shipped(Run("any", changes=changes), "ko", "generator.json")) == count
+@pytest.mark.parametrize(
+    ("changes", "afresh", "continues"),
+    [
+        ({}, False, True),
+        ({}, True, False),
+        ({"nli": "flute"}, False, False),
+        ({"adapters": "new"}, False, False),
+    ],
+)
+def test_no_run_on_flute_continues_from_an_adapter_that_has_seen_it(changes, afresh, continues, monkeypatch):
+    rows = with_folds(explaining.sample("ko"))
+    run, starts = Run("any", changes=changes), []
+    monkeypatch.setattr(run, "model", lambda setting: Pretrained(getattr(run.profile, setting), ROOT))
+    monkeypatch.setattr(run, "cached", lambda *_, start: starts.append(start) or {"model": ROOT})
+    explaining.train(run, explaining.design(run, "ko", "nile_ph", append), rows, 0, afresh=afresh)
+    explaining.train_generators(run, rows, "ko")
+    assert starts[0] == (api.SHIPPED / "ko/explanations" if continues else None)
+    assert starts[1] == (None if changes else api.SHIPPED / "ko/generator_entailment_contradiction")
 
 
-def test_shipped_models_are_scored_as_they_are_and_only_where_they_fit(finished, tmp_path, monkeypatch):
-    for language in explaining.LANGUAGES:
-        shutil.copytree(finished.out / f"models/nile_{language}", tmp_path / "shipped" / language)
-    monkeypatch.setitem(inputs.PACKAGED, "nile_adapters", tmp_path / "shipped")
-    rows = explaining.inference_rows(Run("any", str(finished.profile)), "ko").query("fold == 0")
-    run = Run("any", str(finished.profile), {"nile_models": "shipped", "nli_seeds": [0, 1]})
-    generators = explaining.train_generators(run, rows, "ko")
-    rows = explaining.with_explanations(run, rows, generators)
-    assert rows["t_e"].isna().equals(rows["split"] == "train")
-    assert explaining.with_explanations(run, rows, generators, afresh=True)["t_e"].notna().all()
-    cell = explaining.design(run, "ko", "nile_ns", append)
-
-    found = explaining.evaluate(run, cell, rows, every_seed=True)
-    trained = pd.read_parquet(finished.out / "scores/06_ko_nile_ns_append.parquet").set_index("id")
-    assert len(found) and set(found["seed"]) == {0} and not list(tmp_path.glob("cache/stages/train_*"))
-    assert found["entailment"].tolist() == pytest.approx(
-        trained["entailment"][found["id"]].tolist(), abs=1e-4
-    )
-    with pytest.raises(StudyError, match="No shipped adapter fits"):
-        explaining.evaluate(run, replace(cell, layers=cell.layers + 1), rows)
-    with pytest.raises(StudyError, match="learned from all of FLUTE"):
-        explaining.inference_rows(run, "ko")
+@pytest.mark.parametrize(
+    "change",
+    [{"nli": "sample"}, {"nli_train_rows": 64}, {"explained_folds": 2}, {"korean_generator": "other/one"}],
+)
+def test_a_shipped_generator_explains_only_the_fold_that_it_did_not_learn(change, monkeypatch):
+    monkeypatch.setattr(Run, "model", lambda run, setting: Pretrained(getattr(run.profile, setting), ROOT))
+    published, rows = {"nile_generators": "shipped"}, explaining.sample("ko")
+    assert explaining.generators_for(Run("any", "cpu", published), rows, "ko") == {
+        (0, LABELS): api.SHIPPED / "ko/generator_entailment_contradiction"
+    }
+    with pytest.raises(StudyError, match="-p nile_generators train"):
+        explaining.generators_for(Run("any", "cpu", published | change), rows, "ko")
 
 
 @pytest.mark.slow

@@ -185,7 +185,6 @@ SETTINGS = {
     "lookahead_k": 3,
     "lookahead_n": 3,
     "trained_layers": 1,
-    "pair_model_layers": 2,
     "explained_folds": 2,
     "nli_train_rows": 32,
     "nli_eval_rows": 16,
@@ -195,6 +194,7 @@ SETTINGS = {
     "english_generator_epochs": 1,
     "korean_generator_epochs": 1,
     "classifier_epochs": 1,
+    "post_hoc_epochs": 1,
     "classifier_rate": 3e-3,
     "translation_rate": 3e-3,
 }

@@ -34,7 +34,7 @@ READS = {
     "nile_ns": PAIR + EXPLANATIONS,
     "nile": PAIR + EXPLANATIONS,
 }
-RANK, ALPHA = 8, 32
+RANK, ALPHA = 4, 16
 NEGATIVE_SAMPLES = 1
 KEPT_BYTES = 4 << 30
 

@@ -1,6 +1,6 @@
 """How notebooks 06 and 07 get their rows, explanations and classifiers, so that every cell is treated alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,18 +29,9 @@ def sample(language: str) -> pd.DataFrame:
     return english if language == "en" else load_korean("sample", SAMPLE, english)
 
 
-def trains(run: Run) -> bool:
-    """Whether notebook 06 trains its models, or scores the shipped ones as they are."""
-    return run.settings.nile_models == "train"
-
-
 def inference_rows(run: Run, language: str) -> pd.DataFrame:
     """The profile's training, validation and scored rows, each with its `fold`."""
     p = run.settings
-    if not trains(run) and (p.nli != "flute" or p.nli_train_rows):
-        raise StudyError(
-            "The shipped models learned from all of FLUTE. For other rows, use: -p nile_models train"
-        )
     corpus = run.nli(language)
     run.relies_on("legible.nile.crossfit")
     held_out = [take(corpus, split, p.nli_eval_rows) for split in dict.fromkeys(["validation", p.nli_split])]
@@ -66,29 +57,25 @@ def traits(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _shipped(run: Run, language: str, pattern: str) -> list[Path]:
-    """The adapters that this run may use. They have seen FLUTE, so training on FLUTE starts afresh."""
-    if trains(run) and (run.settings.adapters != "shipped" or run.settings.nli == "flute"):
-        return []
-    return sorted(file.parent for file in (run.path("nile_adapters") / language).glob(f"*/{pattern}"))
+def _shipped(run: Run, language: str, kind: str, suits: Callable[[Path], bool]) -> Path | None:
+    stored = sorted((run.path("nile_adapters") / language).glob(f"*/{kind}.json"))
+    return next((file.parent for file in stored if suits(file.parent)), None)
 
 
-def _as_shipped(adapter: Path | None, model: Pretrained) -> Path:
-    if not adapter:
-        raise StudyError(
-            f"No shipped adapter fits {model.name} with these settings. Use: -p nile_models train"
-        )
-    return adapter
+def _continues(run: Run) -> bool:
+    """Whether training starts from the shipped adapters. They have seen FLUTE, so training on FLUTE never does."""
+    return run.settings.adapters == "shipped" and run.settings.nli != "flute"
+
+
+def _shipped_generator(run: Run, language: str, model: Pretrained) -> Path | None:
+    return _shipped(run, language, "generator", lambda adapter: base_name(adapter) == model.name)
 
 
 def train_generators(run: Run, rows: pd.DataFrame, language: str) -> Generators:
     p, name = run.settings, f"{LANGUAGES[language].lower()}_generator"
     recipe = run.recipe(getattr(p, f"{name}_epochs"), p.generator_batch, getattr(p, f"{name}_rate"), p.seed)
     model, generators = run.model(name), Generators()
-    shipped = _shipped(run, language, "generator.json")
-    start = next((path for path in shipped if base_name(path) == model.name), None)
-    if not trains(run):
-        return {(fold, LABELS): _as_shipped(start, model) for fold in range(p.explained_folds)}
+    start = _shipped_generator(run, language, model) if _continues(run) else None
     for fold in range(p.explained_folds):
         for labels in [(label,) for label in LABELS] if p.generator_per_label else [LABELS]:
             examples = out_of_fold(rows, fold, labels)
@@ -99,18 +86,26 @@ def train_generators(run: Run, rows: pd.DataFrame, language: str) -> Generators:
     return generators
 
 
-def with_explanations(
-    run: Run, rows: pd.DataFrame, generators: Generators, afresh: bool = False
-) -> pd.DataFrame:
-    """Adds `t_e` and `t_c`, from each row's own fold's generators. A fold that has none is left without.
+def generators_for(run: Run, rows: pd.DataFrame, language: str) -> Generators:
+    """Newly trained ones or, if the profile asks for it, the shipped one as it is."""
+    p = run.settings
+    if p.nile_generators == "train":
+        return train_generators(run, rows, language)
+    shipped = _shipped_generator(run, language, run.model(f"{LANGUAGES[language].lower()}_generator"))
+    if not shipped or (p.nli, p.nli_train_rows, p.explained_folds) != ("flute", 0, 1):
+        raise StudyError(
+            "The shipped generators fit only the default models, and only the first of two folds of all of FLUTE. "
+            "With other settings, use: -p nile_generators train"
+        )
+    return {(0, LABELS): shipped}
 
-    So are the training rows of a run that scores the shipped models, unless a classifier is to learn `afresh`.
-    """
+
+def with_explanations(run: Run, rows: pd.DataFrame, generators: Generators) -> pd.DataFrame:
+    """Adds `t_e` and `t_c`, from each row's own fold's generators. A fold that has none is left without."""
     rows = rows.assign(t_e=None, t_c=None)
-    needed = rows if trains(run) or afresh else rows[rows["split"] != "train"]
     for (fold, labels), generator in generators.items():
         columns = [EXPLANATION_OF[label] for label in labels]
-        for _, part in needed[needed["fold"] == fold].groupby("split"):
+        for _, part in rows[rows["fold"] == fold].groupby("split"):
             written = run.cached(write_explanations, part[["id", *PAIR]], generator, labels, run.precision())
             rows.loc[part.index, columns] = written.set_index("id").loc[part["id"], columns].to_numpy()
     return rows
@@ -141,14 +136,14 @@ def train(
 ) -> Path:
     """A classifier's adapter. One that reads the pair first learns from any fold that has no explanations."""
     p, rows = run.settings, rows[rows["split"] == "train"]
-    recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, rate or p.classifier_rate, seed)
+    epochs = epochs or (p.post_hoc_epochs if design.variant == "nile_ph" else p.classifier_epochs)
+    recipe = run.recipe(epochs, p.nli_batch, rate or p.classifier_rate, seed)
     steps, explained = [], rows["fold"] < p.explained_folds
     if design.variant != "nile_ph" and not explained.all():
         steps.append((replace(design, variant="baseline", processor=None), rows[~explained]))
-    starts = [] if afresh else _shipped(run, design.language, "classifier.json")
-    adapter = next((path for path in starts if fits(path, design)), None)
-    if not (trains(run) or afresh):
-        return _as_shipped(adapter, design.encoder)
+    adapter = None
+    if _continues(run) and not afresh:
+        adapter = _shipped(run, design.language, "classifier", lambda shipped: fits(shipped, design))
     for step, examples in [*steps, (design, rows[explained])]:
         examples = examples[[*READS[step.variant], "label", "group"]].reset_index(drop=True)
         adapter = run.cached(train_classifier, examples, step, recipe, start=adapter)["model"]
@@ -181,7 +176,6 @@ def evaluate(
     **options: Any,
 ) -> pd.DataFrame:
     """Trains on `rows`, and gives each seed's predictions for their scored ones, or for those of `tested`."""
-    every_seed = every_seed and (trains(run) or options.get("afresh", False))  # a shipped adapter has one
     seeds, tested = run.settings.nli_seeds[: None if every_seed else 1], rows if tested is None else tested
     adapters = {seed: train(run, design, rows, seed, **options) for seed in seeds}
     outcomes = [outcome(run, test(run, design, adapters[seed], tested)).assign(seed=seed) for seed in seeds]

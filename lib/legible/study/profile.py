@@ -154,7 +154,7 @@ class Profile(BaseModel):
     raters: Annotated[int, Field(ge=3, le=1000)]
     rater_minutes: Annotated[int, Field(ge=5, le=600)]
 
-    nile_models: Literal["train", "shipped"]
+    nile_generators: Literal["train", "shipped"]
     english_generator: Name
     korean_generator: Name
     english_encoder: Name
@@ -167,7 +167,6 @@ class Profile(BaseModel):
     translation_encoders: dict[Name, Name]
     translation_epochs: Count
     trained_layers: Size
-    pair_model_layers: Size
     explained_folds: Literal[1, 2]
     generator_per_label: bool
     generator_batch: Count
@@ -182,6 +181,7 @@ class Profile(BaseModel):
     korean_generator_epochs: Count
     korean_generator_rate: Rate
     classifier_epochs: Count
+    post_hoc_epochs: Count
     classifier_rate: Rate
     translation_rate: Rate
 
