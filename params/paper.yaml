@@ -75,5 +75,5 @@ english_generator_rate: 5e-4  # adapters need about ten times NILE's rates
 korean_generator_epochs: 3
 korean_generator_rate: 2e-4
 classifier_epochs: 3
-post_hoc_epochs: 3
 classifier_rate: 2e-4
+post_hoc_epochs: 3

@@ -107,8 +107,9 @@ trained_layers: 6        # a classifier trains only its encoder's last layers; 0
 nli_batch: 16            # of a classifier
 nli_seeds: [0]           # the baselines and nile_ns with append train on each; the rest on the first
 classifier_epochs: 1     # of a classifier that reads the pair
-post_hoc_epochs: 1       # of nile_ph, whose task is new to its encoder
 classifier_rate: 2e-4
+post_hoc_epochs: 1       # of nile_ph, whose task is new to its encoder
+post_hoc_rate: 2e-4
 nli_ablations: [hypothesis_only, gold]  # also premise_only, nearest, in_fold, filtered, negatives
 
 # Translation.

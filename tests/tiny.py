@@ -196,5 +196,6 @@ SETTINGS = {
     "classifier_epochs": 1,
     "post_hoc_epochs": 1,
     "classifier_rate": 3e-3,
+    "post_hoc_rate": 3e-3,
     "translation_rate": 3e-3,
 }

@@ -136,8 +136,10 @@ def train(
 ) -> Path:
     """A classifier's adapter. One that reads the pair first learns from any fold that has no explanations."""
     p, rows = run.settings, rows[rows["split"] == "train"]
-    epochs = epochs or (p.post_hoc_epochs if design.variant == "nile_ph" else p.classifier_epochs)
-    recipe = run.recipe(epochs, p.nli_batch, rate or p.classifier_rate, seed)
+    if design.variant == "nile_ph":
+        recipe = run.recipe(p.post_hoc_epochs, p.nli_batch, p.post_hoc_rate, seed)
+    else:
+        recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, rate or p.classifier_rate, seed)
     steps, explained = [], rows["fold"] < p.explained_folds
     if design.variant != "nile_ph" and not explained.all():
         steps.append((replace(design, variant="baseline", processor=None), rows[~explained]))

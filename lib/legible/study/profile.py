@@ -181,8 +181,9 @@ class Profile(BaseModel):
     korean_generator_epochs: Count
     korean_generator_rate: Rate
     classifier_epochs: Count
-    post_hoc_epochs: Count
     classifier_rate: Rate
+    post_hoc_epochs: Count
+    post_hoc_rate: Rate
     translation_rate: Rate
 
 
