@@ -43,7 +43,7 @@ korean_generator_epochs: 3
 korean_generator_rate: 8e-4
 classifier_rate: 1e-3
 post_hoc_epochs: 3
-post_hoc_rate: 4e-4
+post_hoc_rate: 5e-4
 nli_seeds: [0, 1, 2]
 nli_ablations: [premise_only, hypothesis_only, gold]
 translation_encoders:

@@ -100,25 +100,26 @@ def test_a_processor_learns_to_follow_telling_explanations(processor, models, tm
     assert predict(rows, own, trained["model"], "float32")["predicted"].tolist() == rows["label"].tolist()
 
 
-def test_the_baseline_and_ns_are_trained_on_the_same_rows_in_the_same_steps(tiny_profile, monkeypatch):
-    run, calls = Run("any", str(tiny_profile), {"explained_folds": 1}), []
+def test_all_classifiers_learn_from_the_same_rows_and_only_ph_has_its_own_recipe(tiny_profile, monkeypatch):
+    run, calls = Run("any", str(tiny_profile), {"explained_folds": 1, "post_hoc_epochs": 3}), []
     rows = explaining.inference_rows(run, "en").assign(t_e="", t_c="")
 
     def instead(function, examples, design, recipe, start):
-        calls.append((design.variant, set(examples["group"]), start))
+        calls.append((design.variant, set(examples["group"]), recipe.epochs, start))
         return {"model": design.variant}
 
     monkeypatch.setattr(run, "cached", instead)
     for variant, processor in [("baseline", None), ("nile_ns", append), ("nile_ph", append)]:
         explaining.train(run, explaining.design(run, "en", variant, processor), rows, 0)
     explained, other = (set(rows.query("split == 'train' and fold == @fold")["group"]) for fold in (0, 1))
-    first = ("baseline", other, None)
+    first = ("baseline", other, 1, None)
     assert calls == [
         first,
-        ("baseline", explained, "baseline"),
+        ("baseline", explained, 1, "baseline"),
         first,
-        ("nile_ns", explained, "baseline"),
-        ("nile_ph", explained, None),
+        ("nile_ns", explained, 1, "baseline"),
+        first,
+        ("nile_ph", explained, 3, "baseline"),
     ]
 
 

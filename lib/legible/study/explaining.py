@@ -134,19 +134,19 @@ def train(
     rate: float = 0,
     afresh: bool = False,
 ) -> Path:
-    """A classifier's adapter. One that reads the pair first learns from any fold that has no explanations."""
+    """A classifier's adapter. It first learns as a baseline from any fold that has no explanations."""
     p, rows = run.settings, rows[rows["split"] == "train"]
-    if design.variant == "nile_ph":
-        recipe = run.recipe(p.post_hoc_epochs, p.nli_batch, p.post_hoc_rate, seed)
-    else:
-        recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, rate or p.classifier_rate, seed)
     steps, explained = [], rows["fold"] < p.explained_folds
-    if design.variant != "nile_ph" and not explained.all():
+    if not explained.all():
         steps.append((replace(design, variant="baseline", processor=None), rows[~explained]))
     adapter = None
     if _continues(run) and not afresh:
         adapter = _shipped(run, design.language, "classifier", lambda shipped: fits(shipped, design))
     for step, examples in [*steps, (design, rows[explained])]:
+        if step.variant == "nile_ph":
+            recipe = run.recipe(p.post_hoc_epochs, p.nli_batch, p.post_hoc_rate, seed)
+        else:
+            recipe = run.recipe(epochs or p.classifier_epochs, p.nli_batch, rate or p.classifier_rate, seed)
         examples = examples[[*READS[step.variant], "label", "group"]].reset_index(drop=True)
         adapter = run.cached(train_classifier, examples, step, recipe, start=adapter)["model"]
     assert adapter
