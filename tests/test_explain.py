@@ -89,14 +89,14 @@ def test_a_long_text_is_cut_with_a_warning_and_a_wrong_folder_is_refused(finishe
     ],
 )
 def test_no_run_on_flute_continues_from_an_adapter_that_has_seen_it(changes, afresh, continues, monkeypatch):
-    rows = with_folds(explaining.sample("ko"))
+    rows = with_folds(explaining.sample("ko")).assign(t_e="", t_c="")
     run, starts = Run("any", changes=changes), []
     monkeypatch.setattr(run, "model", lambda setting: Pretrained(getattr(run.profile, setting), ROOT))
     monkeypatch.setattr(run, "cached", lambda *_, start: starts.append(start) or {"model": ROOT})
     explaining.train(run, explaining.design(run, "ko", "nile_ph", append), rows, 0, afresh=afresh)
     explaining.train_generators(run, rows, "ko")
     assert starts[0] == (api.SHIPPED / "ko/explanations" if continues else None)
-    assert starts[1] == (None if changes else api.SHIPPED / "ko/generator_entailment_contradiction")
+    assert starts[-1] == (None if changes else api.SHIPPED / "ko/generator_entailment_contradiction")
 
 
 @pytest.mark.parametrize(
