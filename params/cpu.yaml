@@ -5,8 +5,8 @@ base: quick
 split: test
 nli_split: test
 minutes:
-  {01_data: 0.8, 02_instruct: 100, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 160,
-   07_translation_errors: 70}
+  {01_data: 0.8, 02_instruct: 100, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 170,
+   07_translation_errors: 90}
 
 articles: cnn_dailymail
 nli: flute

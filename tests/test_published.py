@@ -83,10 +83,25 @@ def test_the_readmes_figures_of_inference_are_the_tables():
     for variant, rows in accuracy.groupby("variant"):
         cells = " | ".join(with_interval(row, "accuracy") for _, row in rows.iterrows())
         assert re.search(rf"\| `{variant}`(, append)? \| {re.escape(cells)} \|", README), variant
-    assert f"label scores {table('nile_controls', 'control')['accuracy']['majority']:.1f}." in README
+    controls = table("nile_controls", "control")["accuracy"]
+    for control, words in [
+        ("majority", "label scores"),
+        ("hypothesis_only", "scores"),
+        ("gold", "would score"),
+    ]:
+        assert f"{words} {controls[control]:.1f}" in README
+
+
+def test_all_fourteen_classifiers_of_the_talk_are_published_and_the_main_two_have_three_seeds():
+    cells = table("nile_accuracy", "variant", "processor").dropna(subset=["accuracy", "published_accuracy"])
+    assert len(cells) == 14
+    assert set(cells.query("seeds == 3").index) == {("baseline", "none"), ("nile_ns", "append")}
 
 
 def test_the_readmes_figures_of_the_explanations_are_the_tables():
+    ours = table("nile_ours", "language")
+    assert f"In English that weight is {ours['weight']['en']:g}," in README
+    assert with_interval(ours.loc["ko"], "difference", "+.1f") in README
     for language in ("en", "ko"):
         gain = table("nile_comparisons", "language", "variant", "processor").loc[
             language, "nile_ns", "append"
@@ -94,7 +109,6 @@ def test_the_readmes_figures_of_the_explanations_are_the_tables():
         overlap = table("nile_explanations", "language", "source").loc[language, "generated"]
         labels = table("nile_explanation_labels", "language", "source").loc[language, "generated"]
         assert with_interval(gain, "difference", "+.1f") in README
-        assert with_interval(table("nile_ours", "language").loc[language], "difference", "+.1f") in README
         assert with_interval(overlap, "over_copy") in README
         assert labels["n"] == 100 and with_interval(labels, "sound", ".0f") in README
 
