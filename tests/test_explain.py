@@ -135,7 +135,8 @@ def test_the_shipped_models_see_a_negation_and_write_their_published_examples_ag
     labels = [[legible.explain(one, other).label for other in others] for one, *others in PLAIN[language]]
     negations, paraphrases = zip(*labels, strict=True)
     assert set(negations) == {"contradiction"}
-    assert paraphrases.count("entailment") >= 3  # the Korean model misses the first
+    known_misses = 1 if language == "ko" else 0  # the Korean model misses the first
+    assert set(paraphrases[known_misses:]) == {"entailment"}
     published = pd.read_json(ROOT / f"outputs/cpu/examples/06_explanations_{language}.jsonl", lines=True)
     overlap = []
     for row in published.itertuples():

@@ -84,12 +84,9 @@ def test_the_readmes_figures_of_inference_are_the_tables():
         cells = " | ".join(with_interval(row, "accuracy") for _, row in rows.iterrows())
         assert re.search(rf"\| `{variant}`(, append)? \| {re.escape(cells)} \|", README), variant
     controls = table("nile_controls", "control")["accuracy"]
-    for control, words in [
-        ("majority", "label scores"),
-        ("hypothesis_only", "scores"),
-        ("gold", "would score"),
-    ]:
-        assert f"{words} {controls[control]:.1f}" in README
+    assert f"label scores {controls['majority']:.1f}." in README
+    assert f"which scores {controls['hypothesis_only']:.1f}." in README
+    assert f"would score {controls['gold']:.1f}," in README
 
 
 def test_all_fourteen_classifiers_of_the_talk_are_published_and_the_main_two_have_three_seeds():
