@@ -85,13 +85,13 @@ rater_minutes: 30
 
 # Inference. A generator is a T5, mT5 or BART, a causal model, or a BERT or RoBERTa that fills masks.
 nile_generators: train   # or shipped, to explain FLUTE with the shipped generators as they are
-english_generator: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
+english_generator: google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
 korean_generator: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
 english_encoder: &mdeberta  # of the classifiers: a BERT, RoBERTa, ELECTRA or DeBERTa-v3
   MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce
 korean_encoder: *mdeberta
 english_pair_model:      # the encoder of `ours` and `ours_baseline`
-  MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli@6f5cf0a2b59cabb106aca4c287eed12e357e90eb
+  MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli@b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7
 korean_pair_model: *mdeberta
 nli_train_rows: 0        # 0 is all
 nli_eval_rows: 0
