@@ -95,7 +95,7 @@ def test_no_run_on_flute_continues_from_an_adapter_that_has_seen_it(changes, afr
     monkeypatch.setattr(run, "cached", lambda *_, start: starts.append(start) or {"model": ROOT})
     explaining.train(run, explaining.design(run, "ko", "nile_ph", append), rows, 0, afresh=afresh)
     explaining.train_generators(run, rows, "ko")
-    assert starts[0] == (api.SHIPPED / "ko/explanations" if continues else None)
+    assert starts[0] == (api.SHIPPED / "ko/nile_ph" if continues else None)
     assert starts[-1] == (None if changes else api.SHIPPED / "ko/generator_entailment_contradiction")
 
 

@@ -51,7 +51,7 @@ def best_weight(from_pair: pd.Series, from_explanations: pd.Series, labels: pd.S
 def assemble(
     generators: dict[Sequence[str], Path], classifiers: dict[str, Path], weight: float, folder: Path
 ) -> Path:
-    """One folder with all of a language's adapters. `explain` uses the classifiers `pair` and `explanations`."""
+    """One folder with all of a language's adapters. `explain` uses the classifiers `pair` and `nile_ph`."""
     named = {"_".join(["generator", *labels]): adapter for labels, adapter in generators.items()}
     for name, adapter in (named | classifiers).items():
         shutil.copytree(adapter, folder / "system" / name, dirs_exist_ok=True)
@@ -69,18 +69,20 @@ class Explainer:
             for path in folder.glob("generator_*")
         }
         self.pair = Classifier.load(folder / "pair", None, precision)
-        self.explanations = Classifier.load(folder / "explanations", append, precision)
+        # With no vote, its encoder need not be downloaded.
+        self.post_hoc = Classifier.load(folder / "nile_ph", append, precision) if self.weight else None
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Adds `t_e`, `t_c`, the probability of `entailment` and `cut` to rows of `id`, `premise` and `hypothesis`."""
         for labels, generator in self.generators.items():
             rows = rows.merge(generator.write(rows, labels), on="id")
-        pair, explanations = self.pair.predict(rows), self.explanations.predict(rows)
-        for classifier in (self.pair, self.explanations):
-            classifier.frozen.forget()
-        return rows.assign(
-            entailment=joined(pair["entailment"], explanations["entailment"], self.weight), cut=pair["cut"]
-        )
+        rows = rows.assign(**self.pair.predict(rows)[["entailment", "cut"]].to_dict("series"))
+        self.pair.frozen.forget()
+        if self.post_hoc:
+            vote = self.post_hoc.predict(rows)["entailment"]
+            rows["entailment"] = joined(rows["entailment"], vote, self.weight)
+            self.post_hoc.frozen.forget()
+        return rows
 
 
 @lru_cache(maxsize=2)

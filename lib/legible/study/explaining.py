@@ -193,13 +193,13 @@ def majority(run: Run, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def save_system(
-    run: Run, language: str, rows: pd.DataFrame, generators: Generators, ours: dict[str, Path], weight: float
+    run: Run, language: str, rows: pd.DataFrame, generators: Generators, pair: Path, weight: float
 ) -> Path:
     """Saves `models/nile_<language>`: what `legible.explain` needs, and the three main classifiers."""
     cells = {"baseline": None, "nile_ph": append, "nile_ns": append}
     seed = run.settings.nli_seeds[0]
     main = {name: train(run, design(run, language, name, cells[name]), rows, seed) for name in cells}
     first_fold = {labels: adapter for (fold, labels), adapter in generators.items() if fold == 0}
-    system = run.cached(assemble, first_fold, ours | main, weight)
+    system = run.cached(assemble, first_fold, main | {"pair": pair}, weight)
     run.save_model(f"nile_{language}", system)
     return system
