@@ -1,6 +1,7 @@
 """`legible.explain`, on a tiny run's models and on the shipped ones."""
 
 import math
+import shutil
 import unicodedata
 
 import pandas as pd
@@ -39,6 +40,24 @@ def test_a_runs_own_model_decides_as_its_notebook_did(language, finished):
         len(found) and found[["t_e", "t_c"]].to_numpy().tolist() == rows[["t_e", "t_c"]].to_numpy().tolist()
     )
     assert found["entailment"].tolist() == pytest.approx(rows["entailment"].tolist(), abs=1e-4)
+
+
+@pytest.mark.parametrize("weight", [0, 1])
+def test_the_post_hoc_classifier_votes_and_is_not_needed_without_a_weight(weight, finished, tmp_path):
+    model = shutil.copytree(finished.out / "models/nile_en", tmp_path / "model")
+    (model / "weight.json").write_text(str(weight))
+    if not weight:
+        shutil.rmtree(model / "nile_ph")
+    rows = pd.read_json(finished.out / "text/06_explanations_en.jsonl", lines=True).query("fold == 0")
+    found = api.Explainer(model, "float32")(rows[["id", "premise", "hypothesis"]]).set_index("id")
+    pair, post_hoc = (
+        pd.read_parquet(finished.out / f"scores/06_en_{name}.parquet").set_index("id")["entailment"]
+        for name in ("ours_baseline_none", "nile_ph_append")
+    )
+    odds = (pair / (1 - pair) * (post_hoc / (1 - post_hoc)) ** weight)[found.index]
+    assert len(found) and found["entailment"].tolist() == pytest.approx(
+        (odds / (1 + odds)).tolist(), abs=1e-4
+    )
 
 
 @pytest.mark.parametrize(
