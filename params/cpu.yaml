@@ -37,7 +37,6 @@ bertscore_layer: 5
 consistency_judge: question
 consistency_model: google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
 
-english_generator_epochs: 2
 english_generator_rate: 1e-3
 korean_generator_epochs: 3
 korean_generator_rate: 8e-4

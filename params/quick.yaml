@@ -85,7 +85,7 @@ rater_minutes: 30
 
 # Inference. A generator is a T5, mT5 or BART, a causal model, or a BERT or RoBERTa that fills masks.
 nile_generators: train   # or shipped, to explain FLUTE with the shipped generators as they are
-english_generator: google/flan-t5-base@7bcac572ce56db69c1ea7c8af255c5d7c9672fc2
+english_generator: google/flan-t5-large@0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a
 korean_generator: FacebookAI/xlm-roberta-base@e73636d4f797dec63c3081bb6ed5c7b0bb3f2089
 english_encoder: &mdeberta  # of the classifiers: a BERT, RoBERTa, ELECTRA or DeBERTa-v3
   MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7@b5113eb38ab63efdd7f280f8c144ea8b13f978ce

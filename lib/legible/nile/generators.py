@@ -27,7 +27,7 @@ from legible.nile.processors import EXPLANATION_OF, LABEL_NAMES, LABELS, PAIR
 
 FIELD_NAMES = {"en": ("Premise", "Hypothesis", "Explanation"), "ko": ("전제", "가설", "설명")}
 BANNED_REPEAT = 4  # tokens; greedy decoding loops without a ban, and a shorter one would misspell names
-RANK = 16
+RANK, SEQ2SEQ_RANK = 16, 8  # at 16, an adapter of Flan-T5-large would be too big to ship
 LOADERS = {
     "seq2seq": transformers.AutoModelForSeq2SeqLM,
     "masked": transformers.AutoModelForMaskedLM,
@@ -175,7 +175,7 @@ def train_generator(
     if start:
         tuned = load_adapter(generator.network, start, trainable=True)
     elif generator.kind == "seq2seq":
-        tuned = add_adapter(generator.network, RANK, recipe.seed)
+        tuned = add_adapter(generator.network, SEQ2SEQ_RANK, recipe.seed)
     else:
         tuned = get_peft_model(
             generator.network, LoraConfig(r=RANK, lora_alpha=2 * RANK, target_modules="all-linear")
