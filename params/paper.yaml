@@ -54,7 +54,6 @@ korean_generator: EleutherAI/polyglot-ko-1.3b
 english_encoder: FacebookAI/roberta-base@e2da8e2f811d1448a5b465c236feacd80ffbac7b
 korean_encoder: klue/roberta-base
 translation_model: facebook/nllb-200-distilled-1.3B
-english_pair_model: MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli
 rated_translations: true
 translation_encoders:
   KLUE RoBERTa: klue/roberta-base
