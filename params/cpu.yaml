@@ -1,11 +1,11 @@
-# The published run: real data, cut to an estimated eight hours on two cores. It scores the test sets.
+# The published run: real data, cut to an estimated nine hours on two cores. It scores the test sets.
 # quick.yaml explains each setting.
 base: quick
 
 split: test
 nli_split: test
 minutes:
-  {01_data: 0.8, 02_instruct: 100, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 170,
+  {01_data: 0.8, 02_instruct: 100, 03_rl: 35, 04_lookahead: 100, 05_human_eval: 5, 06_korean_nile: 210,
    07_translation_errors: 90}
 
 articles: cnn_dailymail

@@ -98,7 +98,8 @@ def test_all_fourteen_classifiers_of_the_talk_are_published_and_the_main_two_hav
 def test_the_readmes_figures_of_the_explanations_are_the_tables():
     ours = table("nile_ours", "language")
     assert f"In English that weight is {ours['weight']['en']:g}," in README
-    assert with_interval(ours.loc["ko"], "difference", "+.1f") in README
+    assert f"`ours_baseline` by {with_interval(ours.loc['en'], 'difference', '+.1f')}" in README
+    assert f"changes it by {with_interval(ours.loc['ko'], 'difference', '+.1f')}" in README
     for language in ("en", "ko"):
         gain = table("nile_comparisons", "language", "variant", "processor").loc[
             language, "nile_ns", "append"
